@@ -1,0 +1,1 @@
+"""A search ranking stack over Elasticsearch."""

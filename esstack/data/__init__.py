@@ -1,0 +1,1 @@
+"""Readers of catalogues, queries and judgments."""

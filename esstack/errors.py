@@ -1,0 +1,34 @@
+"""Expected failures. Each message names the cause and, where there is one, the fix."""
+
+import importlib
+from types import ModuleType
+
+
+class EsstackError(Exception):
+    """A failure that the user can act on; the command line prints it without a traceback."""
+
+
+class UsageError(EsstackError):
+    """An argument or a setting is wrong."""
+
+
+class DataError(EsstackError):
+    """A catalogue, judgment or run file cannot be read as it is."""
+
+
+class ServerError(EsstackError):
+    """Elasticsearch cannot be started or reached, or it refused a request."""
+
+
+class ModelError(EsstackError):
+    """A model cannot be fetched, loaded or used."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a library that only one of esstack's extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise EsstackError(
+            f"This needs esstack's '{extra}' extra ({error}). In the checkout, run: pip install '.[{extra}]'"
+        ) from error

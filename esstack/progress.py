@@ -1,0 +1,37 @@
+"""Notices and progress bars. Both go to stderr, and only when the `esstack` logger shows INFO."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("esstack")
+
+SECONDS_BETWEEN_LOG_LINES = 10
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yield a function that reports so many more items done: a bar on a terminal, else a line now and then."""
+    if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
+            task = bar.add_task(label, total=total)
+            yield lambda count: bar.advance(task, count)
+        return
+
+    done, logged_at = 0, time.monotonic()
+
+    def advance(count: int) -> None:
+        nonlocal done, logged_at
+        done += count
+        if time.monotonic() - logged_at > SECONDS_BETWEEN_LOG_LINES:
+            logged_at = time.monotonic()
+            log.info("%s: %s%s", label, f"{done:,}", f" of {total:,}" if total else "")
+
+    log.info("%s...", label)
+    yield advance

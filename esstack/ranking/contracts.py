@@ -1,0 +1,31 @@
+"""What a stage must look like. Pass your own to `Pipeline`; all of them take batches."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from esstack.records import Ranking, Request
+
+
+class Rewriter(Protocol):
+    def rewrite(self, requests: Sequence[Request]) -> list[Request]: ...
+
+
+class Retriever(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def retrieve(self, requests: Sequence[Request]) -> list[Ranking]: ...
+
+
+class Reranker(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def depth(self) -> int:
+        """How many products at the top the stage reads; `ranking.head(depth)` gives them."""
+        ...
+
+    def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
+        """Return each ranking with one more step, usually by `ranking.with_head(step)`."""
+        ...

@@ -1,0 +1,125 @@
+"""The values that flow through the pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+TEXT_FIELDS = ("title", "brand", "color", "category", "bullets", "description")
+
+
+@dataclass(frozen=True, slots=True)
+class Product:
+    id: str
+    title: str = ""
+    brand: str = ""
+    color: str = ""
+    category: str = ""
+    bullets: str = ""
+    description: str = ""
+    locale: str = ""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+    def text(self, fields: Sequence[str] = TEXT_FIELDS) -> str:
+        """What a model reads: the most telling fields first, since the end may be cut."""
+        return " ".join(value for name in fields if (value := getattr(self, name)))
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One search. `candidates` limits it to those products and ranks every one of them."""
+
+    text: str
+    locale: str = ""
+    candidates: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens that a language model read and wrote. A cached reply keeps the counts of the original call."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One stage's answer. The order of `ids` is the truth; only what the stage looked at has a score."""
+
+    name: str
+    ids: tuple[str, ...]
+    scores: Mapping[str, float] = field(default_factory=dict)
+    latency_ms: float = 0.0
+    fallback: str | None = None
+    """Why the stage kept the incoming order, if it did."""
+    usage: Usage = Usage()
+    cached: bool = False
+    """The answer came from a cache, so `latency_ms` says nothing about the stage."""
+
+    @classmethod
+    def by_score(cls, name: str, scores: Mapping[str, float], limit: int | None = None) -> Step:
+        """Best score first; ties break by id."""
+        ordered = sorted(scores.items(), key=lambda item: (-item[1], item[0]))[:limit]
+        kept = dict(ordered)
+        return cls(name, tuple(kept), kept)
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    rank: int
+    score: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    product: Product
+    stages: Mapping[str, Placement]
+
+    @property
+    def id(self) -> str:
+        return self.product.id
+
+    @property
+    def title(self) -> str:
+        return self.product.title
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    """An ordered list of products, with the answer of every stage that led to it."""
+
+    steps: tuple[Step, ...]
+    products: Mapping[str, Product] = field(default_factory=dict)
+    """The products fetched so far. The pipeline fetches a stage's head before it calls the stage."""
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return self.steps[-1].ids
+
+    def step(self, name: str) -> Step | None:
+        return next((step for step in self.steps if step.name == name), None)
+
+    def head(self, depth: int) -> list[Product]:
+        return [self.products[id] for id in self.ids[:depth]]
+
+    def then(self, step: Step) -> Ranking:
+        return replace(self, steps=(*self.steps, step))
+
+    def with_head(self, head: Step) -> Ranking:
+        """Put `head` on top and keep the rest in order below it. An empty head keeps the whole order."""
+        moved = set(head.ids)
+        return self.then(replace(head, ids=(*head.ids, *(id for id in self.ids if id not in moved))))
+
+    def hits(self, top: int | None = None) -> list[Hit]:
+        ranks = [(step, {id: rank for rank, id in enumerate(step.ids, 1)}) for step in self.steps]
+        return [
+            Hit(
+                self.products.get(id) or Product(id),
+                {step.name: Placement(rank[id], step.scores.get(id)) for step, rank in ranks if id in rank},
+            )
+            for id in self.ids[:top]
+        ]
