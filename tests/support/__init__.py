@@ -1,0 +1,1 @@
+"""Servers, proxies and stand-ins that tests share."""
