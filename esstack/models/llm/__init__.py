@@ -1,0 +1,1 @@
+"""Language models behind one small protocol. `client.Llm` is the way in."""

@@ -1,0 +1,59 @@
+"""What goes to a language model, what comes back, and what a back end must offer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from esstack.records import Usage
+
+# Reasons for a fallback that mean the same on every back end.
+TIME_OUT = "time-out"
+CUT_OFF = "reply cut off"
+REFUSED = "refused"
+TOO_LONG = "prompt too long"
+
+
+@dataclass(frozen=True, slots=True)
+class Permutation:
+    """An answer that holds each item once, in any order."""
+
+    items: tuple[str, ...]
+    separator: str
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    system: str
+    user: str
+    answer_tokens: int
+    """Enough for the bare answer. A back end adds what its models need for reasoning."""
+    form: Permutation | None = None
+    """Enforced by the back ends that can; the caller checks the reply all the same."""
+
+    def messages(self) -> list[dict[str, str]]:
+        return [{"role": "system", "content": self.system}, {"role": "user", "content": self.user}]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str = ""
+    usage: Usage = Usage()
+    failure: str | None = None
+    """Why `text` is not to be trusted, in a few words."""
+
+
+class Backend(Protocol):
+    """Built from a model's name and the settings, and safe to call from several threads."""
+
+    @property
+    def identity(self) -> Mapping[str, object]:
+        """All that decides a reply besides the spec and the prompt: address, model version, options."""
+        ...
+
+    def fits(self, prompt: Prompt) -> bool:
+        """Whether the prompt and its reply fit the context."""
+        ...
+
+    def complete(self, prompt: Prompt) -> Reply:
+        """A fault of this one call is a reply with a `failure`. One that would hit every call is raised."""
+        ...

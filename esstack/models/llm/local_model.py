@@ -1,0 +1,119 @@
+"""`local:HUB_ID`: a Hugging Face chat or seq2seq model, or a folder that holds one, run in this process."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from esstack.errors import ModelError
+from esstack.models.llm.constrained import PermutationGrammar
+from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Prompt, Reply
+from esstack.models.loading import pick_device
+from esstack.records import Usage
+from esstack.settings import Settings
+
+WRITERS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+WEIGHTS = (".safetensors", ".bin")
+
+
+class LocalModel:
+    def __init__(self, model: str, settings: Settings) -> None:
+        device = pick_device(settings.device)
+        if settings.threads:
+            torch.set_num_threads(settings.threads)
+        self._tokenizer, self._model = _load(model, device)
+        self._timeout = settings.llm_timeout
+        self._lock = threading.Lock()
+        config = self._model.config
+        self._is_seq2seq: bool = config.is_encoder_decoder
+        positions = getattr(config.get_text_config(), "max_position_embeddings", None)
+        self._context: int = min(settings.llm_context, positions or self._tokenizer.model_max_length)
+        self.identity = {
+            "version": _version(model),
+            "device": self._model.device.type,
+            "dtype": str(self._model.dtype),
+        }
+
+    def fits(self, prompt: Prompt) -> bool:
+        reply = 0 if self._is_seq2seq else prompt.answer_tokens  # A decoder has a context of its own.
+        with self._lock:
+            return len(self._read(prompt)) + reply <= self._context
+
+    def complete(self, prompt: Prompt) -> Reply:
+        with self._lock, torch.inference_mode():
+            read = self._read(prompt)
+            start = 1 if self._is_seq2seq else len(read)
+            end_tokens = self._model.generation_config.eos_token_id
+            limit, allowed = prompt.answer_tokens, None
+            if prompt.form:
+                grammar = PermutationGrammar(prompt.form, self._encode, end_tokens[0])
+                limit, allowed = grammar.most_tokens, lambda _, ids: grammar.allowed(ids[start:].tolist())
+            ids = torch.tensor([read], device=self._model.device)
+            try:
+                output = self._model.generate(
+                    input_ids=ids,
+                    attention_mask=torch.ones_like(ids),
+                    max_new_tokens=limit,
+                    max_time=self._timeout,
+                    prefix_allowed_tokens_fn=allowed,
+                )
+            except torch.OutOfMemoryError as error:
+                raise ModelError(
+                    "The LLM ran out of memory. Lower llm_context, or use a smaller model."
+                ) from error
+            written = output[0, start:].tolist()
+            text = self._tokenizer.decode(written, skip_special_tokens=True)
+        failure = None if written[-1] in end_tokens else CUT_OFF if len(written) >= limit else TIME_OUT
+        return Reply(text, Usage(len(read), len(written)), failure)
+
+    def _read(self, prompt: Prompt) -> list[int]:
+        text = f"{prompt.system}\n\n{prompt.user}"  # One turn, since some templates have no system role.
+        if not self._tokenizer.chat_template:
+            return list(self._tokenizer.encode(f"{text}\n", verbose=False))
+        return self._encode(
+            self._tokenizer.apply_chat_template(
+                [{"role": "user", "content": text}],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+            )
+        )
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+
+def _load(name: str, device: str) -> tuple[Any, Any]:
+    transformers.logging.disable_progress_bar()
+    try:
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if config.architectures and not config.architectures[0].endswith(WRITERS):
+            raise ModelError(
+                f"'{name}' is a {config.architectures[0]}, which writes no text. Name a chat model."
+            )
+        seq2seq = config.is_encoder_decoder
+        loader = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
+        dtype = torch.float32 if device == "cpu" else "auto"  # Most CPUs only emulate half precision.
+        model = loader.from_pretrained(name, dtype=dtype, trust_remote_code=False).to(device).eval()
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except (OSError, ValueError, RuntimeError, AssertionError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"Cannot load the LLM '{name}' on {device}: {cause} Check the name. A first use needs "
+            "huggingface.co; without a network, name a folder that holds the model."
+        ) from error
+    # Plain greedy decoding: a model's own sampling and penalties on repeats would distort an order.
+    own = model.generation_config
+    ends = own.eos_token_id if isinstance(own.eos_token_id, list) else [tokenizer.eos_token_id]
+    model.generation_config = transformers.GenerationConfig(
+        eos_token_id=ends, pad_token_id=ends[0], decoder_start_token_id=own.decoder_start_token_id
+    )
+    return tokenizer, model
+
+
+def _version(name: str) -> list[tuple[str, int]]:
+    """Changes when the model is trained again or updated. A hub model's folder is named by its commit."""
+    folder = Path(transformers.utils.cached_file(name, "config.json")).absolute().parent
+    return sorted((str(file), file.stat().st_mtime_ns) for file in folder.iterdir() if file.suffix in WEIGHTS)

@@ -1,0 +1,116 @@
+"""`ollama:MODEL`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+import ollama
+
+from esstack.errors import UsageError
+from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Prompt, Reply
+from esstack.models.llm.service import LOOK_UP_SECONDS, CallFailed, Service
+from esstack.models.llm.window import Window
+from esstack.records import Usage
+from esstack.settings import Settings
+
+PROSE_TOKENS = 128  # A sentence or two around the answer. Small models would otherwise ramble for minutes.
+
+
+class OllamaChat:
+    def __init__(self, model: str, settings: Settings) -> None:
+        self._model = model
+        host = settings.llm_url or os.environ.get("OLLAMA_HOST")
+        try:
+            self._client = ollama.Client(
+                host,
+                timeout=httpx.Timeout(settings.llm_timeout, connect=LOOK_UP_SECONDS),
+                follow_redirects=False,
+            )
+        except (ValueError, httpx.InvalidURL):
+            raise UsageError(
+                "Ollama's address must be like localhost:11434. Set OLLAMA_HOST or llm_url."
+            ) from None
+        self._service = Service(
+            "Ollama",
+            str(self._client._client.base_url),  # With the scheme and port that the client filled in.
+            model,
+            prefix="OLLAMA",
+            missing_model=f"Run: ollama pull {model}",
+        )
+        try:
+            with self._faults():
+                shown = self._client.show(model)
+        except CallFailed as failure:
+            raise self._service.unreachable(str(failure)) from None
+        self._window = _window(shown, settings.llm_context)
+        self._options = {"temperature": 0, "seed": 1, "num_ctx": self._window.tokens}
+        self.identity = {
+            "address": self._service.address,
+            "version": shown.modified_at,
+            "window": self._window,
+            **self._options,
+        }
+        self._load()
+
+    def fits(self, prompt: Prompt) -> bool:
+        return self._window.fits(prompt)
+
+    def complete(self, prompt: Prompt) -> Reply:
+        try:
+            with self._faults():
+                response = self._chat(prompt.messages(), num_predict=self._window.reply_tokens(prompt))
+        except CallFailed as failure:
+            return Reply(failure=str(failure))
+        usage = Usage(response.prompt_eval_count or 0, response.eval_count or 0)
+        whole = response.done and response.done_reason != "length"
+        return Reply(response.message.content or "", usage, None if whole else CUT_OFF)
+
+    def _load(self) -> None:
+        """A chat with no messages loads the model: one that is too big fails now, and no query is charged."""
+        try:
+            with self._faults():
+                try:
+                    self._chat([])
+                except ollama.ResponseError as error:
+                    if error.status_code == 500:
+                        raise self._service.stopped(str(error.error)) from None
+                    raise
+        except CallFailed:
+            pass  # A busy server loads it with the first query.
+
+    def _chat(self, messages: list[dict[str, str]], **options: Any) -> ollama.ChatResponse:
+        # `Client.chat` cannot send `truncate` and `shift`, and without them Ollama drops text silently.
+        body = {
+            "model": self._model,
+            "messages": messages,
+            "options": self._options | options,
+            "stream": False,
+            "think": False,
+            "truncate": False,
+            "shift": False,
+        }
+        return self._client._request(ollama.ChatResponse, "POST", "/api/chat", json=body)
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except ollama.ResponseError as error:
+            raise self._service.rejection(error.status_code, str(error.error)) from None
+        except ConnectionError:
+            raise self._service.unreachable("is `ollama serve` running, and OLLAMA_HOST right?") from None
+        except httpx.TimeoutException:
+            raise CallFailed(TIME_OUT) from None
+        except httpx.RequestError:
+            raise CallFailed("connection lost") from None
+        except (ValueError, TypeError, AttributeError):
+            raise self._service.foreign_reply() from None
+
+
+def _window(shown: ollama.ShowResponse, wanted: int) -> Window:
+    info = shown.modelinfo or {}
+    tokens = min(wanted, info.get(f"{info.get('general.architecture')}.context_length") or wanted)
+    may_think = "thinking" in (shown.capabilities or ())  # Some, such as gpt-oss, ignore `think: false`.
+    return Window.for_reasoning(tokens) if may_think else Window(tokens, PROSE_TOKENS)

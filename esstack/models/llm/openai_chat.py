@@ -1,0 +1,95 @@
+"""`openai:MODEL`: OpenAI, or any server with its chat API."""
+
+import os
+from typing import Any
+
+from esstack.errors import import_extra
+from esstack.models.llm.contracts import CUT_OFF, REFUSED, TIME_OUT, Prompt, Reply
+from esstack.models.llm.service import LOOK_UP_SECONDS, CallFailed, Service
+from esstack.models.llm.window import Window
+from esstack.progress import log
+from esstack.records import Usage
+from esstack.settings import Settings
+
+HOME_URL = "https://api.openai.com/v1"
+FAILURES = {"length": CUT_OFF, "content_filter": REFUSED}
+PROBE = Prompt("Be brief.", "Say OK.", answer_tokens=16)
+
+
+class OpenAiChat:
+    def __init__(self, model: str, settings: Settings) -> None:
+        self._sdk = import_extra("openai", "openai")
+        self._model = model
+        self._service = Service(
+            "The OpenAI API",
+            settings.llm_url or os.environ.get("OPENAI_BASE_URL") or HOME_URL,
+            model,
+            prefix="OPENAI",
+            missing_model="Check the model's name, and that llm_url, if set, ends in /v1.",
+        )
+        self._client = self._sdk.OpenAI(
+            **self._service.sdk_options(self._sdk, HOME_URL, settings.llm_timeout)
+        )
+        self._window = Window.for_reasoning(settings.llm_context)
+        self._rejected: frozenset[str] = frozenset()
+        self.identity = {"address": self._service.address, "window": self._window, "temperature": 0}
+        try:
+            self._look_up(min(settings.llm_timeout, LOOK_UP_SECONDS))
+        except CallFailed as failure:
+            if str(failure) == TIME_OUT:
+                raise self._service.unreachable(TIME_OUT) from None
+
+    def fits(self, prompt: Prompt) -> bool:
+        return self._window.fits(prompt)
+
+    def complete(self, prompt: Prompt) -> Reply:
+        try:
+            with self._service.sdk_faults(self._sdk):
+                response = self._create(prompt, self._window.reply_tokens(prompt))
+                choice, counts = response.choices[0], response.usage
+                usage = Usage(counts.prompt_tokens or 0, counts.completion_tokens or 0) if counts else Usage()
+                failure = REFUSED if choice.message.refusal else FAILURES.get(choice.finish_reason)
+                return Reply(_text(choice.message.content), usage, failure)
+        except CallFailed as error:
+            return Reply(failure=str(error))
+
+    def _create(self, prompt: Prompt, limit: int) -> Any:
+        """Compatible servers know only `max_tokens`; OpenAI's reasoning models reject it, and `temperature`."""
+        rejected = self._rejected
+        options = {"max_completion_tokens" if "max_tokens" in rejected else "max_tokens": limit}
+        if "temperature" not in rejected:
+            options["temperature"] = 0
+        try:
+            return self._client.chat.completions.create(
+                model=self._model, messages=prompt.messages(), **options
+            )
+        except self._sdk.BadRequestError as error:
+            unsupported = "unsupported" in error.message.lower()
+            named = {name for name in ("max_tokens", "temperature") if unsupported and name in error.message}
+            if named <= rejected:
+                raise
+            self._rejected |= named
+            return self._create(prompt, limit)
+
+    def _look_up(self, timeout: float) -> None:
+        with self._service.sdk_faults(self._sdk):
+            try:
+                listed = self._client.with_options(timeout=timeout, max_retries=0).models.list().data
+            except self._sdk.APIStatusError as error:
+                if error.status_code in (403, 404, 405):
+                    return  # No list here, or none for this key: the first query will tell.
+                raise
+            except (ValueError, AttributeError):
+                return  # A list in another format.
+            if {self._model, f"{self._model}:latest"} & {entry.id for entry in listed or ()}:
+                return
+            # Aliases and deployments are not listed, so ask the model itself. A wrong name costs nothing.
+            self._create(PROBE, PROBE.answer_tokens)
+        log.warning("%s answers to '%s' but does not list it.", self._service.address, self._model)
+
+
+def _text(content: str | list[dict[str, Any]] | None) -> str:
+    """Some servers send a reasoning model's reply as a list of parts."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part["type"] == "text")
+    return content or ""

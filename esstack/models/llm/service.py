@@ -1,0 +1,114 @@
+"""A model behind HTTP: its address, its key, and which of its faults stop a run."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+from urllib.parse import urlsplit
+
+from esstack.errors import ModelError, UsageError
+from esstack.models.llm.contracts import REFUSED, TIME_OUT, TOO_LONG
+
+LOOK_UP_SECONDS = 10
+NO_KEY = "no-key"  # The SDKs insist on a key, which a user's own server may not want.
+
+OVERFLOW = re.compile(r"context.(length|size|window)|too (long|large)|input length", re.IGNORECASE)
+FILTERED = re.compile(r"content.(filter|policy|management)|invalid_prompt", re.IGNORECASE)
+
+
+class CallFailed(Exception):
+    """One call failed and the next may not. The message is the reason for the fallback."""
+
+
+def read_key(variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):  # The HTTP library would quote it in its own error.
+        raise UsageError(f"{variable} holds characters that no key has. Set it again.")
+    return key
+
+
+class Service:
+    """`prefix` starts the service's variables; `missing_model` is the fix for a name that it does not know."""
+
+    def __init__(self, name: str, url: str, model: str, *, prefix: str, missing_model: str) -> None:
+        self._key_variable = f"{prefix}_API_KEY"
+        self._model, self._missing_model = model, missing_model
+        self.key = read_key(self._key_variable)
+        self.url = url
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid or not url.isprintable():
+            raise UsageError(
+                f"The address for {name} must be a URL, such as http://localhost:8000. Set llm_url."
+            )
+        self._secrets = [secret for secret in (self.key, parts.password, parts.query) if secret]
+        self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+        self._where = f"{name} at {self.address}"
+
+    def sdk_options(self, sdk: ModuleType, home_url: str, timeout: float) -> dict[str, Any]:
+        """The Anthropic and OpenAI clients take the same arguments."""
+        if not self.key and self.address == home_url:
+            raise UsageError(
+                f"{self._where} needs a key. Set {self._key_variable}, or llm_url for another server."
+            )
+        return {
+            "api_key": self.key or NO_KEY,
+            "base_url": self.url,
+            "timeout": timeout,
+            # A redirect would take the prompt to a server that the user did not name.
+            "http_client": sdk.DefaultHttpxClient(follow_redirects=False),
+        }
+
+    @contextmanager
+    def sdk_faults(self, sdk: ModuleType) -> Iterator[None]:
+        """They also raise the same errors, each from its own module."""
+        try:
+            yield
+        except sdk.APITimeoutError:
+            raise CallFailed(TIME_OUT) from None
+        except sdk.APIConnectionError as error:
+            if type(error.__cause__).__name__ == "ConnectError":
+                raise self.unreachable(str(error.__cause__)) from None
+            raise CallFailed("connection lost") from None
+        except sdk.APIStatusError as error:
+            raise self.rejection(error.status_code, error.message) from None
+        except (ValueError, TypeError, AttributeError, LookupError):  # They do not validate a 200's body.
+            raise self.foreign_reply() from None
+
+    def rejection(self, status: int, message: str) -> CallFailed | ModelError:
+        if status == 401:  # Not quoted: servers echo part of the key here.
+            return ModelError(f"{self._where} rejected the key (HTTP 401). Check {self._key_variable}.")
+        if status == 404:
+            return ModelError(
+                f"{self._where} has no model '{self._model}', or the address is wrong (HTTP 404). "
+                f"{self._missing_model}"
+            )
+        if status == 413 or (status != 429 and OVERFLOW.search(message)):
+            return CallFailed(TOO_LONG)
+        if FILTERED.search(message):
+            return CallFailed(REFUSED)
+        if (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in message:
+            return CallFailed(f"HTTP {status}")
+        return self.stopped(f"HTTP {status}: {message}")
+
+    def stopped(self, cause: str) -> ModelError:
+        return ModelError(
+            f"{self._where} cannot run '{self._model}' ({self._quote(cause)}). "
+            f"Check the model's name, llm_url, {self._key_variable} and the account."
+        )
+
+    def unreachable(self, cause: str) -> ModelError:
+        return ModelError(f"Cannot reach {self._where} ({self._quote(cause)}). Start it, or correct llm_url.")
+
+    def foreign_reply(self) -> ModelError:
+        return ModelError(f"{self._where} answered, but not in that API's format. Correct llm_url.")
+
+    def _quote(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return "".join(filter(str.isprintable, " ".join(text.split())))[:300]
