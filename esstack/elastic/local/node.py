@@ -11,6 +11,7 @@ from typing import Any
 
 import urllib3
 
+from esstack.elastic.local import transport_key
 from esstack.elastic.local.account import hand_over
 from esstack.elastic.local.configuration import USERNAME, config_files
 from esstack.elastic.local.distribution import install
@@ -28,6 +29,7 @@ class Node:
     def __init__(self, folder: Path, password: str, ca_cert: Path | None = None) -> None:
         """`ca_cert` is for a node whose settings turn on HTTPS."""
         self.folder = place(folder)
+        self._key_folder = folder.parent
         self.process = NodeProcess(self.folder)
         self._password = password
         self._scheme = "https" if ca_cert else "http"
@@ -45,7 +47,9 @@ class Node:
         java = find_java()
         distribution = install(self.folder.parent)
         paths = {"path.data": str(self.folder / "data"), "path.logs": str(self.folder / "logs")}
-        config = config_files(distribution, {**paths, **settings}, heap_mb, self._password)
+        settings = {**paths, **transport_key.SETTINGS, **settings}
+        config = config_files(distribution, settings, heap_mb, self._password)
+        config |= transport_key.key_files(self._key_folder, java)
         self._lay_out({**config, **(files or {})})
         # Nothing is inherited: the user's ES_* and Java variables are meant for other programs.
         environment = {"PATH": os.defpath, "LC_ALL": "C.UTF-8", "ES_TMPDIR": str(self.folder / "tmp")}

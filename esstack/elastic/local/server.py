@@ -1,4 +1,4 @@
-"""The life cycle of a home's server. Finding a running one is on every search's path, so it imports little."""
+"""The life cycle of a home's server. Every search looks for it, so this imports little."""
 
 import json
 import os
@@ -38,7 +38,7 @@ class LocalServer:
             return self._endpoint(state) if state else None
 
     def start(self) -> Endpoint:
-        """Return the running server, installing and starting it first if need be. It outlives this process."""
+        """The running server, installed and started first if need be. It outlives this process."""
         return self._ensure_running()[0]
 
     @contextmanager
