@@ -19,6 +19,9 @@ class DataError(EsstackError):
 class ServerError(EsstackError):
     """Elasticsearch cannot be started or reached, or it refused a request."""
 
+    passing = False
+    """Trying again may help."""
+
 
 class ModelError(EsstackError):
     """A model cannot be fetched, loaded or used."""

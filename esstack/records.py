@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
 
 TEXT_FIELDS = ("title", "brand", "color", "category", "bullets", "description")
+
+TextKind = Literal["products", "passages"]
+"""A product's title says most about it; a passage must be read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +25,15 @@ class Product:
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
     def text(self, fields: Sequence[str] = TEXT_FIELDS) -> str:
-        """What a model reads: the most telling fields first, since the end may be cut."""
+        """The most telling fields come first, since a model may not read to the end."""
         return " ".join(value for name in fields if (value := getattr(self, name)))
+
+    def model_text(self, style: str) -> str:
+        if style == "reference":
+            parts = self.title, self.brand and f"Brand: {self.brand}", self.bullets, self.description[:500]
+            return " ".join(part for part in parts if part)
+        brand_is_in_title = self.brand.casefold() in self.title.casefold()
+        return self.text([name for name in TEXT_FIELDS if name != "brand" or not brand_is_in_title])
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +43,25 @@ class Request:
     text: str
     locale: str = ""
     candidates: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class JudgedQuery:
+    id: str
+    text: str
+    grades: Mapping[str, float]
+    """By product id; higher is better."""
+    locale: str = ""
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Judgments:
+    queries: Sequence[JudgedQuery]
+    labels: Mapping[float, str] = field(default_factory=dict)
+    """The name of each grade, where grades have names."""
+    origin: str = ""
+    """Who labelled them, shown with every score."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +115,10 @@ class Hit:
     @property
     def title(self) -> str:
         return self.product.title
+
+    def to_json(self) -> dict[str, Any]:
+        stages = {name: asdict(placement) for name, placement in self.stages.items()}
+        return {"id": self.id, "title": self.title, "stages": stages}
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,12 +8,36 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic import Field, NonNegativeFloat, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from esstack.errors import UsageError
 
 DEFAULT_CONFIG = Path("esstack.toml")
+MAX_DEPTH = 10_000  # Elasticsearch's own limit on one page of hits.
+
+VectorIndex = Literal[
+    "flat", "int8_flat", "bbq_flat", "hnsw", "int8_hnsw", "int4_hnsw", "bbq_hnsw", "bbq_disk"
+]
+WeightedField = Literal["all", "title", "brand", "color", "category", "bullets", "description"]
+
+PRESETS: dict[str, dict[str, Any]] = {
+    # The models and settings of slavadubrov/search-ranking-stack.
+    "reference": {
+        "encoder": "sentence-transformers/all-MiniLM-L6-v2",
+        "embed_tokens": 256,
+        "analysis": "whitespace",
+        "text_style": "reference",
+        "bm25_k1": 1.5,
+        "vector_index": "flat",
+        "field_weights": {"all": 1},
+        "reranker": "cross-encoder/ms-marco-MiniLM-L12-v2",
+        "rerank_depth": 50,
+        "rerank_tokens": 512,
+        "blend": 1,
+        "llm_words": 200,
+    },
+}
 
 
 class Settings(BaseSettings):
@@ -23,7 +47,6 @@ class Settings(BaseSettings):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=False,
     )
 
     home: Path = Field(
@@ -39,6 +62,66 @@ class Settings(BaseSettings):
     password: SecretStr | None = Field(None, description="Elasticsearch password.")
     ca_cert: Path | None = Field(None, description="PEM file of the authority that signed the cluster.")
     server_heap_mb: int = Field(1024, ge=256, description="Java heap of the local server.")
+    request_timeout: float = Field(60, gt=0, description="Seconds to wait for one Elasticsearch reply.")
+    retries: int = Field(7, ge=0, description="Further tries after a 429, a 5xx or a dropped connection.")
+
+    # Building an index. Queries follow what the index recorded, whatever these say later.
+    encoder: str | None = Field(None, description="Embedding model, by name or folder. Unset: by language.")
+    embed_tokens: int | None = Field(None, ge=8, description="Tokens embedded. Unset: by the kind of text.")
+    query_prompt: str | None = Field(None, description="Prefix of a query. Unset: the encoder's own.")
+    document_prompt: str | None = Field(None, description="Prefix of a product. Unset: the encoder's own.")
+    analysis: Literal["auto", "server", "python", "whitespace"] = Field(
+        "auto", description="Who stems: the server if it has language analyzers, else Python."
+    )
+    text_style: Literal["compact", "reference"] = Field(
+        "compact", description="How a product's fields are joined for the models."
+    )
+    bm25_k1: float = Field(1.2, ge=0, description="BM25's term saturation.")
+    bm25_b: float = Field(0.75, ge=0, le=1, description="BM25's length normalisation.")
+    vector_index: VectorIndex | Literal["auto"] = Field(
+        "auto", description="Vector index type. `auto`: exact `flat` up to 20,000 products, then `int8_hnsw`."
+    )
+    hnsw_m: int = Field(16, ge=2, le=512, description="Neighbours of each node in the HNSW graph.")
+    shards: int = Field(1, ge=1, le=1024, description="Primary shards.")
+    replicas: int | None = Field(None, ge=0, description="Replicas. Unset: one if there is a second node.")
+
+    # Retrieval
+    depth: int = Field(100, ge=1, le=MAX_DEPTH, description="Products that retrieval returns.")
+    window: int | None = Field(
+        None, ge=1, le=MAX_DEPTH, description="Hits that each retriever gives to fusion. Unset: `depth`."
+    )
+    field_weights: dict[WeightedField, NonNegativeFloat] | None = Field(
+        None, description="BM25 weight of each field, and of `all` as one text. Unset: by the kind of text."
+    )
+    num_candidates: int | None = Field(
+        None, ge=1, le=MAX_DEPTH, description="Vectors that kNN visits per shard. Unset: twice the window."
+    )
+    oversample: float | None = Field(
+        None, ge=1, le=10, description="Rescore this many times `k` quantised hits with their full vectors."
+    )
+    fusion: Literal["rrf", "linear"] = Field("rrf", description="How BM25 and kNN are fused.")
+    rrf_k: int = Field(60, ge=1, description="RRF's rank constant.")
+    dense_weight: float = Field(0.5, ge=0, le=1, description="kNN's share in fusion; BM25 has the rest.")
+    native_fusion: bool = Field(True, description="Let the server fuse where it can.")
+
+    # The cross-encoder
+    reranker: str | None = Field(
+        None, description="Cross-encoder, by name or folder, or `none`. Unset: by language."
+    )
+    rerank_depth: int | None = Field(
+        None, ge=1, le=MAX_DEPTH, description="Products reranked. Unset: by kind."
+    )
+    rerank_tokens: int | None = Field(None, ge=16, description="Tokens of a pair. Unset: by kind.")
+    blend: float | None = Field(
+        None, ge=0, le=1, description="The model's share of the final score; retrieval has the rest."
+    )
+
+    # Where models run
+    device: str = Field("auto", description="`cpu`, `cuda`, `cuda:1`, `mps`... `auto` takes an NVIDIA GPU.")
+    runtime: Literal["auto", "openvino", "onnxruntime", "torch"] = Field(
+        "auto", description="CPU runtime. `auto`: the fastest in a trial on this processor."
+    )
+    threads: int | None = Field(None, ge=1, description="Cores that a model uses. Unset: all, up to 16.")
 
     # The LLM stage
     llm: str | None = Field(None, description="`ollama:`, `anthropic:`, `openai:` or `local:`, then a model.")
@@ -58,13 +141,37 @@ class Settings(BaseSettings):
     def _consistent(self) -> Self:
         if self.url and self.cloud_id:
             raise ValueError("set url or cloud_id, not both")
+        if self.window is not None and self.window < self.depth:
+            raise ValueError(f"window ({self.window}) is below depth ({self.depth}); raise it or unset it")
+        if self.field_weights is not None and not any(self.field_weights.values()):
+            raise ValueError("field_weights needs at least one weight above 0")
         return self
 
     @classmethod
-    def load(cls, config: Path | str | None = None, **flags: Any) -> Settings:
-        """Read all sources. A flag that is None counts as not given."""
+    def load(cls, config: Path | str | None = None, preset: str | None = None, **flags: Any) -> Settings:
+        """Read all sources. A preset yields only to flags, and a flag that is None counts as not given."""
         given = {name: value for name, value in flags.items() if value is not None}
-        values = _read_config(config) | EnvSettingsSource(cls)() | given
+        if preset is not None and preset not in PRESETS:
+            raise UsageError(f"Unknown preset '{preset}'. There is: {', '.join(PRESETS)}.")
+        try:
+            variables = EnvSettingsSource(cls)()
+        except SettingsError as error:
+            raise UsageError(f"An ESSTACK_ variable must hold JSON: {error}") from None
+        return cls._checked(_read_config(config) | variables | PRESETS.get(preset or "", {}) | given)
+
+    def changed(self, **changes: Any) -> Settings:
+        return self._checked(dict(self) | changes) if changes else self
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any
+    ) -> tuple[Any]:
+        return (
+            init_settings,
+        )  # `load` reads the other sources, so that a table replaces a weaker one whole.
+
+    @classmethod
+    def _checked(cls, values: dict[str, Any]) -> Settings:
         try:
             return cls(**values)
         except ValidationError as error:

@@ -1,0 +1,3 @@
+from esstack.cli import main
+
+main(prog_name="esstack")

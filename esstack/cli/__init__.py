@@ -1,0 +1,26 @@
+"""The command line: parse, call the library, print. Commands import the library only when they run."""
+
+import click
+
+from esstack.cli.demo import demo
+from esstack.cli.doctor import doctor
+from esstack.cli.evaluate import evaluate, score
+from esstack.cli.group import Group
+from esstack.cli.ingest import ingest
+from esstack.cli.options import config_option
+from esstack.cli.search import search
+from esstack.cli.server import server
+
+
+@click.group(
+    cls=Group,
+    commands=[demo, ingest, search, evaluate, score, server, doctor],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="esstack")
+@config_option
+def main() -> None:
+    """Rank products with Elasticsearch, and see what each stage earns and costs.
+
+    Start with `esstack demo`. Without ESSTACK_URL, commands run a local server of their own.
+    """

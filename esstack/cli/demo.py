@@ -1,0 +1,35 @@
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+
+from esstack.cli import options
+from esstack.cli.evaluate import out_option, show_results
+from esstack.cli.ingest import describe_ingest, source_options
+from esstack.cli.server import local_server
+
+
+@click.command()
+@click.option(
+    "--data",
+    "source",
+    default="sample",
+    help="Any source that `ingest` takes.  [default: the bundled sample]",
+)
+@click.option("--index", default="demo", show_default=True, metavar="NAME", help="The index's name.")
+@out_option("results/demo")
+@source_options
+@options.llm_options
+@options.common_options
+def demo(as_json: bool, index: str, out: Path, **arguments: Any) -> None:
+    """Do the whole job on a small bundled catalogue.
+
+    Ingests, evaluates every stage, and stops the local server if it had to start it.
+    """
+    stack = options.open_stack()
+    settings = stack.settings
+    with nullcontext() if settings.url or settings.cloud_id else local_server(settings).borrowed():
+        click.echo(describe_ingest(stack.ingest(index=index, **arguments)), err=True)
+        results = stack.evaluate(index=index, out=out)
+    show_results(results, out, as_json)

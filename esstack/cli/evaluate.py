@@ -1,0 +1,74 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from esstack.cli import options
+
+existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def out_option(default: str) -> options.Decorator:
+    folder = click.Path(file_okay=False, path_type=Path)
+    return click.option(
+        "--out", type=folder, default=default, show_default=True, help="Folder for the results."
+    )
+
+
+@click.command()
+@options.index_option
+@out_option("results")
+@click.option(
+    "--candidates",
+    type=click.Choice(["retrieved", "judged"]),
+    default="retrieved",
+    show_default=True,
+    help="Search the whole index, or rank each query's judged list (ESCI's task 1).",
+)
+@options.scoring_options
+@options.sample_options
+@options.ranking_options
+@options.common_options
+def evaluate(as_json: bool, out: Path, **arguments: Any) -> None:
+    """Score and time every stage on judged queries.
+
+    Writes metrics.json, runs/STAGE.trec, comparison.png and report.html.
+
+    \b
+    esstack evaluate --index esci --out results
+    esstack evaluate --index esci --llm ollama:llama3.2:3b --sample 30
+    """
+    show_results(options.open_stack().evaluate(out=out, **arguments), out, as_json)
+
+
+def show_results(results: Any, out: Path, as_json: bool) -> None:
+    from esstack.evaluation.folder import REPORT_FILE
+
+    options.show(as_json, results.summary(), f"{results}\n\nReport: {out.absolute() / REPORT_FILE}")
+
+
+@click.command()
+@click.argument("qrels", type=existing_file)
+@click.argument("run", type=existing_file)
+@options.scoring_options
+@options.json_option
+def score(as_json: bool, **arguments: Any) -> None:
+    """Score any TREC run, as `trec_eval -c` does.
+
+    \b
+    esstack score results/qrels.txt results/runs/bm25.trec --metric map
+    """
+    from esstack.evaluation.scoring import score as score_files
+    from esstack.evaluation.tables import aligned, metric_title, protocol_text
+
+    result = score_files(**arguments)
+    lines = [aligned([[metric_title(name), f"{value:.4f}"] for name, value in result.metrics.items()])]
+    lines.append(protocol_text(result.protocol))
+    for ids, outcome in (
+        (result.empty_queries, "judged queries have no hits and score 0"),
+        (result.unjudged_queries, "queries have no judgments and are left out"),
+    ):
+        if ids:
+            lines.append(f"{len(ids):,} {outcome}: {', '.join(ids[:5])}{', ...' * (len(ids) > 5)}")
+    options.show(as_json, asdict(result), "\n".join(lines))

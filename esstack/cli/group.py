@@ -1,0 +1,29 @@
+"""What every command shares: notices on stderr, and a failure as one message."""
+
+import logging
+import os
+import sys
+from typing import Any
+
+import click
+
+from esstack.errors import EsstackError, UsageError
+
+
+class Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+        log = logging.getLogger("esstack")
+        log.handlers = [logging.StreamHandler(sys.stderr)]
+        log.setLevel(logging.INFO)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (EsstackError, OSError) as error:
+            failure = click.ClickException(str(error))
+            failure.exit_code = 2 if isinstance(error, UsageError) else 1
+            raise failure from error
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # In the order of use.

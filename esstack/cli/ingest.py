@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from esstack.cli import options
+
+if TYPE_CHECKING:
+    from esstack.indexing.ingest import IngestReport
+
+source_options = options.combined(
+    click.option(
+        "--locale",
+        default="us",
+        show_default=True,
+        help="The text's language: us, es, jp or a code such as de. For ESCI also several (us,es) or all.",
+    ),
+    click.option(
+        "--split", default="test", show_default=True, help="Which queries: test, train, dev or all."
+    ),
+    click.option(
+        "--version",
+        type=click.Choice(["small", "large"]),
+        default="small",
+        show_default=True,
+        help="ESCI's version.",
+    ),
+    options.sample_options,
+)
+
+
+@click.command()
+@click.argument("source")
+@options.index_option
+@source_options
+@options.setting("--encoder", "Embedding model, by name or folder.", metavar="MODEL")
+@options.setting("--shards", "Primary shards.  [default: 1]", type=int)
+@options.setting("--replicas", "Replicas.  [default: 1 if there is a second node]", type=int)
+@options.preset_option
+@click.option("--force", is_flag=True, help="Build again even if nothing has changed.")
+@options.common_options
+def ingest(as_json: bool, **arguments: Any) -> None:
+    """Load a catalogue, with its judgments, into an index.
+
+    SOURCE is a folder in ESCI, WANDS or BEIR layout, `esci` to download that data set (1.2 GB), or `sample`.
+    The old index serves until the new one is whole. With --sample, ESCI keeps only those queries' products.
+
+    \b
+    esstack ingest esci --index esci --sample 500
+    esstack ingest data/wands --index wands
+    """
+    report = options.open_stack().ingest(**arguments)
+    options.show(as_json, asdict(report), describe_ingest(report))
+
+
+def describe_ingest(report: IngestReport) -> str:
+    content = f"{report.products:,} products and {report.queries:,} queries from {report.source}"
+    if report.unchanged:
+        return f"'{report.index}' already holds these {content}; nothing was changed."
+    return f"'{report.index}' now holds {content} ({report.embedded:,} embedded, {report.seconds:.1f} s)."

@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from esstack.cli import options
+
+if TYPE_CHECKING:
+    from esstack.records import Hit
+
+TITLE_WIDTH = 70
+
+
+@click.command()
+@click.argument("text")
+@options.index_option
+@click.option("--stage", help="Stop after this stage: bm25, dense, hybrid, cross_encoder or llm.")
+@click.option("--top", default=10, show_default=True, help="Hits to show.")
+@click.option("--locale", default="", help="Which of the index's locales to search.  [default: its first]")
+@options.ranking_options
+@options.common_options
+def search(as_json: bool, **arguments: Any) -> None:
+    """Search an index, and show each hit's rank at every stage.
+
+    \b
+    esstack search "waterproof hiking boots" --index demo
+    """
+    hits = options.open_stack().search(**arguments)
+    options.show(as_json, {"hits": [hit.to_json() for hit in hits]}, _table(hits))
+
+
+def _table(hits: Sequence[Hit]) -> str:
+    from esstack.evaluation.tables import aligned
+
+    if not hits:
+        return "No products found."
+    fullest_first = sorted(hits, key=lambda hit: -len(hit.stages))
+    stages = list({name: None for hit in fullest_first for name in hit.stages})
+    rows = [
+        [
+            options.printable(hit.id),
+            options.printable((hit.title or hit.product.text())[:TITLE_WIDTH]),
+            *(str(hit.stages[name].rank) if name in hit.stages else "-" for name in stages),
+        ]
+        for hit in hits
+    ]
+    return aligned([["Id", "Title", *stages], *rows], text_columns=2)

@@ -1,0 +1,37 @@
+"""Fetches the official ESCI files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from esstack.data.esci import EXAMPLES_FILE, PRODUCTS_FILE
+from esstack.errors import DataError
+from esstack.progress import log
+
+ESCI_URL = (
+    "https://media.githubusercontent.com/media/amazon-science/esci-data/"
+    "7916cdf6ab75a462e77f20ab40428a10923998d5/shopping_queries_dataset/"
+)
+ESCI_HASHES = {
+    EXAMPLES_FILE: "4a735b693b4a424a6fc67f5be6e4c811495c488bbf66d02a602d308b2744263a",  # 51 MB
+    PRODUCTS_FILE: "25124442d064d64b26f74082d6fa09438d679efc0c183cf28d19064a2b65a265",  # 1.1 GB
+}
+
+
+def download(folder: Path, base_url: str = ESCI_URL, hashes: Mapping[str, str] = ESCI_HASHES) -> Path:
+    """A file appears only once it is whole and its SHA-256 is right."""
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    for name, sha256 in hashes.items():
+        if not (folder / name).exists():
+            log.info("Downloading %s into %s...", name, folder)
+        try:
+            pooch.retrieve(base_url + name, f"sha256:{sha256}", name, folder, progressbar=True)
+        except ValueError:
+            raise DataError(f"{name} arrived with the wrong checksum and was discarded. Try again.") from None
+        except OSError as error:
+            raise DataError(
+                f"Cannot download {base_url}{name} ({type(error).__name__}). Check the network, or fetch "
+                "the files elsewhere and give their folder to `esstack ingest`."
+            ) from error
+    return folder

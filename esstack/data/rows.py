@@ -1,0 +1,64 @@
+"""Reads the rows of the fixed-format files that public data sets come in."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from esstack.errors import DataError
+
+Row = dict[str, Any]
+
+
+def delimited_rows(path: Path, needed: Sequence[str], delimiter: str = "\t") -> Iterator[tuple[str, Row]]:
+    """Each row with its place, for messages."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        reader = csv.DictReader(file, delimiter=delimiter, restval="")
+        require_columns(path, reader.fieldnames or [], needed)
+        for row in reader:
+            yield f"{path.name}, line {reader.line_num}", row
+
+
+def json_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[str, Row]]:
+    with path.open(encoding="utf-8-sig") as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                where = f"{path.name}, line {number}"
+                try:
+                    row = orjson.loads(line)
+                except ValueError as error:
+                    raise DataError(f"{where} is not JSON: {error}") from None
+                require_columns(where, list(row), needed)
+                yield where, row
+
+
+def parquet_columns(path: Path) -> list[str]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        return list(pyarrow.parquet.read_schema(path).names)
+    except pyarrow.ArrowInvalid as error:
+        with path.open("rb") as file:
+            is_pointer = file.read(24).startswith(b"version https://git-lfs")
+        cause = "it is a Git LFS pointer; run `git lfs pull`" if is_pointer else str(error)
+        raise DataError(f"{path} is not a Parquet file: {cause}.") from None
+
+
+def parquet_rows(path: Path, columns: Sequence[str], keep: Any = None) -> Iterator[Row]:
+    """Streams page by page, since one row group can hold gigabytes. `keep` is an Arrow expression."""
+    import pyarrow
+    import pyarrow.parquet
+
+    require_columns(path, parquet_columns(path), columns)
+    with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        for batch in file.iter_batches(4096, columns=list(columns), use_threads=False):
+            table = pyarrow.Table.from_batches([batch])
+            yield from (table if keep is None else table.filter(keep)).to_pylist()
+
+
+def require_columns(where: Path | str, found: Sequence[str], needed: Sequence[str]) -> None:
+    if missing := [name for name in needed if name not in found]:
+        raise DataError(f"{where} lacks {', '.join(missing)}. It has: {', '.join(found) or 'nothing'}.")

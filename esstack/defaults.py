@@ -1,0 +1,52 @@
+"""The settings whose default depends on the text: its language, and products or passages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from esstack.languages import language_of
+from esstack.records import TextKind
+from esstack.settings import Settings
+
+ENGLISH_MODELS = {
+    "encoder": "sentence-transformers/all-MiniLM-L6-v2",
+    "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2",
+}
+MULTILINGUAL_MODELS = {
+    "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "reranker": "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
+}
+BUDGETS: dict[TextKind, dict[str, Any]] = {
+    "products": {
+        "embed_tokens": 96,
+        "field_weights": {"all": 1.0, "title": 1.0},
+        "rerank_depth": 30,
+        "rerank_tokens": 48,
+        "blend": 0.6,
+    },
+    "passages": {
+        "embed_tokens": 256,
+        "field_weights": {"all": 1.0, "title": 0.2},
+        "rerank_depth": 20,
+        "rerank_tokens": 256,
+        "blend": 0.4,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Choices:
+    encoder: str
+    reranker: str
+    embed_tokens: int
+    field_weights: Mapping[str, float]
+    rerank_depth: int
+    rerank_tokens: int
+    blend: float
+
+
+def choose(settings: Settings, kind: TextKind, locales: Sequence[str]) -> Choices:
+    """What the user set, else what suits the text."""
+    english = all(language_of(locale) == "en" for locale in locales)
+    defaults = BUDGETS[kind] | (ENGLISH_MODELS if english else MULTILINGUAL_MODELS)
+    return Choices(**defaults | settings.model_dump(include=set(defaults), exclude_none=True))

@@ -1,0 +1,147 @@
+"""The life cycle of an index. A name is an alias; each ingest makes a new build and then moves the alias."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from esstack.elastic.connection import Client
+from esstack.elastic.documents import index_definition
+from esstack.elastic.failures import RefusedError
+from esstack.elastic.record import IndexRecord
+from esstack.errors import ServerError, UsageError
+
+PREFIX = "esstack-"
+STAMP = "%Y%m%dt%H%M%S%f"
+BUILD_NAME = re.compile(rf"{PREFIX}(?P<name>.+)-(?P<stamp>\d{{8}}t\d{{12}})-[0-9a-f]{{4}}")
+ABANDONED_AFTER = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Build:
+    index: str
+    record: IndexRecord
+    serving: bool = False
+
+    @property
+    def queries_index(self) -> str:
+        return f"{self.index}-queries"
+
+    @property
+    def started(self) -> datetime:
+        return datetime.strptime(self.index.split("-")[-2], STAMP).replace(tzinfo=UTC)
+
+
+def write_alias(index: str) -> str:
+    return f"{index}-write"
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,119}", name) or name.startswith(PREFIX):
+        raise UsageError(
+            f"'{name}' cannot name an index. Use up to 120 lower-case letters, digits, '.', '_' and '-', "
+            f"starting with a letter or digit and not with '{PREFIX}'."
+        )
+
+
+def describe_indices(client: Client, pattern: str) -> dict[str, Any]:
+    try:
+        reply = client.indices.get(index=pattern, filter_path="*.aliases,*.mappings,*.settings.index.uuid")
+    except RefusedError as refusal:
+        if refusal.status == 404:
+            return {}
+        raise
+    return dict(reply)
+
+
+def list_builds(client: Client, name: str | None = None) -> list[Build]:
+    """Oldest first. A copy that someone made of a build under another name is not one."""
+    builds = []
+    for index, description in sorted(describe_indices(client, f"{PREFIX}{name or ''}*").items()):
+        named = BUILD_NAME.fullmatch(index)
+        if named and name in (None, named["name"]):
+            record = IndexRecord.from_mappings(index, description.get("mappings", {}))
+            if record and record.name == named["name"]:
+                builds.append(Build(index, record, record.name in description.get("aliases", {})))
+    return builds
+
+
+def serving_build(client: Client, name: str) -> Build | None:
+    """The build behind `name`, or None if the name is free. Refuses a name that is someone else's."""
+    check_name(name)
+    found = describe_indices(client, name)
+    for index, description in found.items():
+        record = IndexRecord.from_mappings(index, description.get("mappings", {}))
+        if record is None or record.name != name or not BUILD_NAME.fullmatch(index) or len(found) > 1:
+            raise ServerError(f"'{name}' exists, and esstack did not make it. Choose another name.")
+        return Build(index, record, serving=True)
+    return None
+
+
+def create_index(client: Client, index: str, definition: dict[str, Any]) -> None:
+    try:
+        client.indices.create(index=index, aliases={write_alias(index): {}}, **definition)
+    except RefusedError as refusal:
+        if "already exists" not in refusal.reason:  # The name is new, so that was our own first try.
+            raise
+
+
+def start_build(client: Client, record: IndexRecord) -> Build:
+    index = f"{PREFIX}{record.name}-{datetime.now(UTC):{STAMP}}-{secrets.token_hex(2)}"
+    definition = index_definition(record)
+    definition["settings"]["refresh_interval"] = -1
+    create_index(client, index, definition)
+    return Build(index, record)
+
+
+def count_documents(client: Client, index: str) -> int:
+    client.indices.refresh(index=index)
+    return int(client.count(index=index)["count"])
+
+
+def save_record(client: Client, build: Build, **changes: Any) -> Build:
+    record = build.record.model_copy(update=changes)
+    client.indices.put_mapping(index=build.index, meta=record.meta())
+    return Build(build.index, record, build.serving)
+
+
+def publish(client: Client, build: Build) -> None:
+    """Move the alias in one step. Two write indices are refused, so a race cannot leave it on both."""
+    name = build.record.name
+    client.indices.put_settings(index=build.index, settings={"refresh_interval": None})
+    current = serving_build(client, name)
+    actions: list[dict[str, Any]] = [{"add": {"index": build.index, "alias": name, "is_write_index": True}}]
+    if current and current.index != build.index:
+        actions.insert(0, {"remove": {"index": current.index, "alias": name, "must_exist": True}})
+    try:
+        client.indices.update_aliases(actions=actions)
+    except RefusedError as refusal:
+        now = serving_build(client, name)
+        if now is None or (current and now.index == current.index):
+            raise
+        if now.index != build.index:  # Else our first try went through, and only its reply was lost.
+            raise ServerError(
+                f"Another ingest has just replaced '{name}'. Its index is serving."
+            ) from refusal
+
+
+def delete_build(client: Client, build: Build) -> None:
+    for index in (build.queries_index, build.index):
+        client.indices.delete(index=index, ignore_unavailable=True)
+
+
+def delete_unfinished(client: Client, name: str, builder: str) -> None:
+    """Clear away what killed ingests left. The caller holds `builder`'s lock; others may still be at work."""
+    for build in list_builds(client, name):
+        abandoned = build.record.builder == builder or datetime.now(UTC) - build.started > ABANDONED_AFTER
+        if abandoned and not build.record.complete and not build.serving:
+            delete_build(client, build)
+
+
+def delete_superseded(client: Client, previous: Build | None, current: Build) -> None:
+    """The build that was serving stays, for searches under way and for going back."""
+    for build in list_builds(client, current.record.name):
+        spared = build.serving or (previous is not None and build.index == previous.index)
+        if build.record.complete and build.started < current.started and not spared:
+            delete_build(client, build)

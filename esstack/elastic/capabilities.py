@@ -1,0 +1,66 @@
+"""Asks the server what it can do. No other module guesses from a version or a licence."""
+
+from collections.abc import Callable
+from typing import Any
+
+from esstack.elastic.connection import Client
+from esstack.elastic.failures import RefusedError
+from esstack.elastic.requests import fused_retriever
+from esstack.languages import LANGUAGE_NAMES
+
+NO_INDEX = "esstack-.none*"  # A request is checked against the licence even if it matches no index.
+HIDDEN = "(not shown to this user)"
+
+
+def why_no_native_fusion(client: Client, index: str, method: str) -> str | None:
+    """None if the server's own `rrf` or `linear` retriever works."""
+    nothing: dict[str, Any] = {"standard": {"query": {"match_none": {}}}}
+    probe = fused_retriever(method, [nothing, nothing], weights=[1, 1], window=1, rrf_k=60)
+    try:
+        client.search(index=index, retriever=probe, size=1)
+    except RefusedError as refusal:
+        if reason := missing_fusion(refusal):
+            return reason
+        raise
+    return None
+
+
+def missing_fusion(refusal: RefusedError) -> str | None:
+    """A missing privilege is a 403 too, so only the text tells."""
+    if refusal.status == 403 and "current license is non-compliant for" in refusal.reason:
+        return "its licence does not cover it"
+    if refusal.status == 400 and "unknown retriever" in refusal.reason:
+        return "it has no such retriever"
+    return None
+
+
+def has_analyzer(client: Client, language: str) -> bool:
+    if language not in LANGUAGE_NAMES:
+        return False
+    try:
+        client.indices.analyze(analyzer=LANGUAGE_NAMES[language], text="probe")
+    except RefusedError as refusal:
+        if refusal.status in (400, 403):  # Asking takes a privilege that ingest does not otherwise need.
+            return False
+        raise
+    return True
+
+
+def version(client: Client) -> str:
+    """From `_nodes`, since the core distribution does not answer `GET /`."""
+    nodes = _monitored(lambda: client.nodes.info(filter_path="nodes.*.version")["nodes"])
+    return ", ".join(sorted({node["version"] for node in nodes.values()})) if nodes else HIDDEN
+
+
+def licence(client: Client) -> str:
+    held = _monitored(lambda: client.license.get()["license"])
+    return f"{held['type']} ({held['status']})" if held else HIDDEN
+
+
+def _monitored(ask: Callable[[], Any]) -> Any:
+    try:
+        return ask()
+    except RefusedError as refusal:
+        if refusal.status in (403, 404, 410):
+            return None
+        raise

@@ -1,0 +1,92 @@
+"""What an index remembers, in its `_meta`, of how it was built. Queries follow this record."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from esstack.elastic.analysis import python_analyzer
+from esstack.errors import ServerError, UsageError
+from esstack.languages import language_of
+from esstack.records import TextKind
+
+FORMAT = 1
+META_KEY = "esstack"
+PROBE_TEXT = "Stainless steel water bottle, 750 ml, keeps drinks cold"
+
+
+class Embedding(BaseModel, frozen=True):
+    model: str
+    weights_hash: str
+    runtime: str
+    dimensions: int
+    similarity: Literal["cosine", "max_inner_product"]
+    tokens: int
+    query_prompt: str
+    document_prompt: str
+    probe: list[float]
+    """The vector of `PROBE_TEXT`. A model that gives another is not the one that built the index."""
+
+
+class Recipe(BaseModel, frozen=True):
+    """All that decides an index's content, apart from the data."""
+
+    kind: TextKind
+    locales: tuple[str, ...]
+    attributes: dict[str, Literal["keyword", "number", "boolean", "date"]]
+    analysis: Literal["server", "python", "whitespace"]
+    text_style: Literal["compact", "reference"]
+    embedding: Embedding
+    vector_index: str
+    hnsw_m: int
+    bm25_k1: float
+    bm25_b: float
+    shards: int
+    replicas: int | None
+
+    def terms(self, text: str, locale: str) -> str:
+        """What goes into, and is asked of, the `terms` fields."""
+        if self.analysis == "python":
+            return python_analyzer(language_of(locale))(text)
+        return text.lower() if self.analysis == "whitespace" else text
+
+    def locale_for(self, wanted: str) -> str:
+        """The index's own name for a request's locale; by default its first."""
+        if not wanted or wanted in self.locales:
+            return wanted or self.locales[0]
+        for locale in self.locales:
+            if language_of(locale) == language_of(wanted):
+                return locale
+        raise UsageError(f"This index holds the locales {', '.join(self.locales)}, not {wanted}.")
+
+    def document_id(self, id: str, locale: str) -> str:
+        return id if len(self.locales) == 1 else f"{locale}:{id}"
+
+
+class IndexRecord(BaseModel, frozen=True):
+    format: int = FORMAT
+    name: str
+    source: str
+    builder: str
+    """Tells one home folder from another, so that it clears away only its own unfinished builds."""
+    recipe: Recipe
+    complete: bool = False
+    products: int = 0
+    queries: int = 0
+    data_hash: str = ""
+    judgments_hash: str = ""
+
+    def meta(self) -> dict[str, Any]:
+        return {META_KEY: self.model_dump(mode="json")}
+
+    @classmethod
+    def from_mappings(cls, index: str, mappings: dict[str, Any]) -> "IndexRecord | None":
+        """None for an index that esstack did not make."""
+        stored = mappings.get("_meta", {}).get(META_KEY)
+        if not isinstance(stored, dict) or "recipe" not in stored:
+            return None
+        if stored.get("format") != FORMAT:
+            raise ServerError(f"The index {index} was built by a newer esstack. Upgrade esstack to use it.")
+        try:
+            return cls.model_validate(stored)
+        except ValidationError as error:
+            raise ServerError(f"The record in the _meta of {index} is damaged: {error}") from None

@@ -1,0 +1,54 @@
+"""A source's queries and judgments, kept in an index beside its products."""
+
+from dataclasses import asdict
+
+from esstack.elastic.builds import Build, count_documents, create_index, describe_indices, write_alias
+from esstack.elastic.bulk import write_documents
+from esstack.elastic.connection import Client
+from esstack.elastic.documents import load_mapping
+from esstack.elastic.reading import get_sources
+from esstack.elastic.record import FORMAT, META_KEY
+from esstack.errors import ServerError
+from esstack.records import JudgedQuery, Judgments
+
+PAGE = 200
+
+
+def store_judgments(client: Client, build: Build, judgments: Judgments) -> None:
+    index, queries = build.queries_index, judgments.queries
+    definition = load_mapping("queries")
+    meta = {"format": FORMAT, "origin": judgments.origin, "labels": list(judgments.labels.items())}
+    definition["mappings"]["_meta"] = {META_KEY: meta}
+    create_index(client, index, definition)
+    for start in range(0, len(queries), PAGE):
+        page = {
+            # As pairs, since a product id is no valid field name.
+            str(position): asdict(query) | {"position": position, "grades": list(query.grades.items())}
+            for position, query in enumerate(queries[start : start + PAGE], start)
+        }
+        write_documents(client, write_alias(index), page)
+    if (stored := count_documents(client, index)) != len(queries):
+        raise ServerError(f"Only {stored} of {len(queries)} judged queries could be stored.")
+
+
+def load_judgments(client: Client, build: Build) -> Judgments | None:
+    if not build.record.queries:
+        return None
+    index = build.queries_index
+    description = describe_indices(client, index).get(index)
+    if description is None:
+        raise ServerError(f"The judgments in {index} have been deleted. Ingest again with --force.")
+    meta = description["mappings"]["_meta"][META_KEY]
+    queries = []
+    for start in range(0, build.record.queries, PAGE):
+        ids = [str(position) for position in range(start, min(start + PAGE, build.record.queries))]
+        for document in get_sources(client, index, ids).values():
+            del document["position"]
+            queries.append(
+                JudgedQuery(
+                    **document | {"grades": dict(document["grades"]), "tags": tuple(document["tags"])}
+                )
+            )
+    if len(queries) != build.record.queries:
+        raise ServerError(f"Some judgments in {index} have been deleted. Ingest again with --force.")
+    return Judgments(queries, dict(meta["labels"]), meta["origin"])

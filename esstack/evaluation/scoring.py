@@ -1,0 +1,58 @@
+"""Scores a TREC run against TREC judgments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from esstack.data.trec import Run, read_qrels, read_run
+from esstack.errors import DataError
+from esstack.evaluation.gains import Gains, choose_gains
+from esstack.evaluation.metrics import DEFAULT_METRICS, Scorer
+from esstack.records import JudgedQuery, Judgments
+
+
+@dataclass(frozen=True)
+class RunScore:
+    metrics: dict[str, float]
+    protocol: dict[str, Any]
+    empty_queries: list[str]
+    """Judged, but the run has nothing for them. They score 0."""
+    unjudged_queries: list[str]
+    """They have no judgments, and are left out."""
+
+
+def score(
+    qrels: Path | str,
+    run: Path | str,
+    *,
+    metrics: Sequence[str] = (),
+    gains: str | None = None,
+    relevant_from: float | None = None,
+) -> RunScore:
+    judgments = Judgments([JudgedQuery(id, id, grades) for id, grades in read_qrels(Path(qrels)).items()])
+    if not judgments.queries:
+        raise DataError(f"{qrels} holds no judgments.")
+    ranked = read_run(Path(run))
+    if not any(query.id in ranked for query in judgments.queries):
+        raise DataError(f"{run} and {qrels} have no query id in common.")
+    return score_run(judgments, ranked, choose_gains(judgments, gains, relevant_from), metrics)
+
+
+def score_run(judgments: Judgments, run: Run, gains: Gains, metrics: Sequence[str] = ()) -> RunScore:
+    scorer = Scorer(judgments, gains, [*DEFAULT_METRICS, *metrics])
+    judged = set(scorer.query_ids)
+    return RunScore(
+        scorer.means(scorer.per_query(run)),
+        scoring_protocol(scorer, gains),
+        [id for id in scorer.query_ids if not run.get(id)],
+        [id for id in dict.fromkeys([*(query.id for query in judgments.queries), *run]) if id not in judged],
+    )
+
+
+def scoring_protocol(scorer: Scorer, gains: Gains) -> dict[str, Any]:
+    return {
+        "gains": str(gains),
+        "queries": len(scorer.query_ids),
+        "lowest_relevant_grade": gains.lowest_relevant,
+    }

@@ -1,0 +1,1 @@
+"""Builds and changes indices: reads a catalogue, embeds it and loads it."""

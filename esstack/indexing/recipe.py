@@ -1,0 +1,65 @@
+"""Decides how a catalogue is to be indexed."""
+
+from pathlib import Path
+from typing import Literal
+
+from esstack.data.catalogue import Catalogue
+from esstack.defaults import choose
+from esstack.elastic.capabilities import has_analyzer
+from esstack.elastic.connection import Client
+from esstack.elastic.record import PROBE_TEXT, Embedding, Recipe
+from esstack.errors import UsageError
+from esstack.languages import language_of
+from esstack.models.encoder import Encoder
+from esstack.models.shelf import ModelShelf
+from esstack.settings import Settings
+
+# Up to here a scan of all vectors is as quick as a graph, exact, and free to build.
+EXACT_SEARCH_LIMIT = 20_000
+
+
+def plan_recipe(
+    catalogue: Catalogue, client: Client, settings: Settings, models: ModelShelf
+) -> tuple[Recipe, Encoder]:
+    choices = choose(settings, catalogue.kind, catalogue.locales)
+    analysis = _analysis(catalogue, client, settings)
+    folder = Path(choices.encoder)
+    encoder = models.encoder(str(folder.resolve()) if folder.is_dir() else choices.encoder)
+    by_size = "flat" if catalogue.size <= EXACT_SEARCH_LIMIT else "int8_hnsw"
+    recipe = Recipe(
+        kind=catalogue.kind,
+        locales=catalogue.locales,
+        attributes=dict(catalogue.attributes),
+        analysis=analysis,
+        embedding=describe_encoder(encoder, choices.embed_tokens, settings),
+        vector_index=by_size if settings.vector_index == "auto" else settings.vector_index,
+        **settings.model_dump(include={"text_style", "hnsw_m", "bm25_k1", "bm25_b", "shards", "replicas"}),
+    )
+    return recipe, encoder
+
+
+def describe_encoder(encoder: Encoder, tokens: int, settings: Settings) -> Embedding:
+    info = encoder.info
+    query_prompt, document_prompt = encoder.default_prompts()
+    return Embedding(
+        model=info.name,
+        weights_hash=info.weights_hash,
+        runtime=info.runtime,
+        dimensions=info.dimensions,
+        similarity="max_inner_product" if info.similarity == "dot" else "cosine",
+        tokens=min(tokens, info.max_tokens),
+        query_prompt=query_prompt if settings.query_prompt is None else settings.query_prompt,
+        document_prompt=document_prompt if settings.document_prompt is None else settings.document_prompt,
+        probe=[round(float(value), 4) for value in encoder.encode([PROBE_TEXT])[0]],
+    )
+
+
+def _analysis(
+    catalogue: Catalogue, client: Client, settings: Settings
+) -> Literal["server", "python", "whitespace"]:
+    if settings.analysis == "python" or settings.analysis == "whitespace":
+        return settings.analysis
+    lacking = [locale for locale in catalogue.locales if not has_analyzer(client, language_of(locale))]
+    if lacking and settings.analysis == "server":
+        raise UsageError(f"This server has no analyzer for {', '.join(lacking)}. Set analysis to auto.")
+    return "python" if lacking else "server"

@@ -1,0 +1,76 @@
+"""Embeds and loads one chunk of products. Threads here and Ray workers elsewhere run this same code."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from esstack.elastic.builds import Build, write_alias
+from esstack.elastic.bulk import write_documents
+from esstack.elastic.connection import Client
+from esstack.elastic.documents import combine_hashes, to_document
+from esstack.models.encoder import Encoder
+from esstack.models.vector_cache import CachedEncoder
+from esstack.records import Product
+from esstack.settings import Settings
+
+CHUNK_PRODUCTS = 1000
+CHUNK_CHARACTERS = 1_000_000  # Keeps a request well below what a node with a small heap accepts.
+MAX_IDS_KEPT = 5
+
+
+@dataclass
+class Tally:
+    read: int = 0
+    indexed: int = 0
+    embedded: int = 0
+    data_hash: str = "0"
+    rejected: dict[str, str] = field(default_factory=dict)
+    repeated: list[str] = field(default_factory=list)
+    """A few ids that were written twice."""
+
+    def add(self, other: "Tally") -> None:
+        self.read += other.read
+        self.indexed += other.indexed
+        self.embedded += other.embedded
+        self.data_hash = combine_hashes([self.data_hash, other.data_hash])
+        self.rejected |= other.rejected
+        self.repeated = (self.repeated + other.repeated)[-MAX_IDS_KEPT:]
+
+
+class ChunkWriter:
+    def __init__(self, client: Client, build: Build, encoder: Encoder, settings: Settings) -> None:
+        self._client, self._alias, self._recipe = client, write_alias(build.index), build.record.recipe
+        embedding = self._recipe.embedding
+        self._encoder = CachedEncoder(
+            encoder, settings.home, prompt=embedding.document_prompt, tokens=embedding.tokens
+        )
+
+    def __call__(self, products: Sequence[Product]) -> Tally:
+        recipe = self._recipe
+        vectors, embedded = self._encoder.encode(
+            [product.model_text(recipe.text_style) for product in products]
+        )
+        documents, repeated = {}, []
+        for product, vector in zip(products, vectors, strict=True):
+            id = recipe.document_id(product.id, product.locale)
+            if id in documents:
+                repeated.append(id)
+            documents[id] = to_document(product, vector, recipe)
+        result = write_documents(self._client, self._alias, documents)
+        data_hash = combine_hashes(document["hash"] for document in documents.values())
+        return Tally(
+            len(products), result.written, embedded, data_hash, result.rejected, repeated + result.overwritten
+        )
+
+
+def chunks(products: Iterable[Product]) -> Iterator[list[Product]]:
+    chunk: list[Product] = []
+    characters = 0
+    for product in products:
+        chunk.append(product)
+        characters += len(product.title) + len(product.bullets) + len(product.description)
+        characters += len(str(product.attributes))
+        if len(chunk) == CHUNK_PRODUCTS or characters > CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,68 @@
+"""The runtimes that can run a graph. Each call uses one core; callers bring their own threads."""
+
+import os
+import queue
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from esstack.models.info import Floats
+
+Engine = Callable[[Floats], Floats]
+
+# Both libraries report usage to their makers unless this is set before they are imported.
+os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
+def onnxruntime_session(graph: Path | bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # It would keep a plan for every input shape.
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def onnxruntime_engine(graph: Path, threads: int) -> Engine:
+    session = onnxruntime_session(graph)
+    name = session.get_inputs()[0].name
+    return lambda embeddings: session.run(None, {name: embeddings})[0]
+
+
+def openvino_engine(graph: Path, threads: int) -> Engine:
+    import openvino
+
+    options = {
+        "NUM_STREAMS": threads,
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_CPU_PINNING": False,
+        "ENABLE_HYPER_THREADING": True,
+    }
+    model = openvino.Core().compile_model(graph, "CPU", options)
+    idle: queue.LifoQueue[Any] = queue.LifoQueue()
+    for _ in range(threads):
+        idle.put(model.create_infer_request())
+
+    def run(embeddings: Floats) -> Floats:
+        request = idle.get()
+        try:
+            output: Floats = request.infer([embeddings], share_inputs=True)[0]
+            return output
+        finally:
+            idle.put(request)
+
+    return run
+
+
+ENGINES: dict[str, Callable[[Path, int], Engine]] = {
+    "openvino": openvino_engine,
+    "onnxruntime": onnxruntime_engine,
+}
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,0 +1,91 @@
+"""Runs several retrievers in one round trip and fuses them, on the server if it can."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+
+from esstack.elastic.capabilities import missing_fusion, why_no_native_fusion
+from esstack.elastic.failures import RefusedError
+from esstack.elastic.index import SearchIndex
+from esstack.elastic.requests import Json, fused_retriever
+from esstack.progress import log
+from esstack.ranking.fusion import linear_fusion, reciprocal_rank_fusion
+from esstack.ranking.retrieval import IndexRetriever
+from esstack.records import Ranking, Request, Step
+from esstack.settings import Settings
+
+
+class HybridRetriever:
+    name = "hybrid"
+
+    def __init__(
+        self,
+        index: SearchIndex,
+        settings: Settings,
+        members: Sequence[IndexRetriever],
+        weights: Sequence[float],
+    ) -> None:
+        self.index, self.settings, self.members = index, settings, members
+        self.window = settings.window or settings.depth
+        # Plain RRF weighs each list by 1.
+        self.weights = [weight * (len(weights) if settings.fusion == "rrf" else 1) for weight in weights]
+
+    @cached_property
+    def native(self) -> bool:
+        method = self.settings.fusion
+        if not self.settings.native_fusion or (method == "rrf" and set(self.weights) != {1}):
+            return False  # Weighted RRF came only with Elasticsearch 9.2.
+        reason = why_no_native_fusion(self.index.client, self.index.build.index, method)
+        self._announce(reason)
+        return reason is None
+
+    @property
+    def description(self) -> str:
+        return f"{self.settings.fusion}, {'native' if self.native else 'in Python'}"
+
+    def retrieve(self, requests: Sequence[Request]) -> list[Ranking]:
+        try:
+            return self._retrieve(requests)
+        except RefusedError as refusal:
+            if not (self.native and (reason := missing_fusion(refusal))):
+                raise
+        self.native = False  # A trial licence has just run out.
+        self._announce(reason)
+        return self._retrieve(requests)
+
+    def native_body(self, bodies: Sequence[Json]) -> Json:
+        settings = self.settings
+        return fused_retriever(
+            settings.fusion, bodies, weights=self.weights, window=self.window, rrf_k=settings.rrf_k
+        )
+
+    def fuse(self, lists: Sequence[Step]) -> Step:
+        if self.settings.fusion == "rrf":
+            scores = reciprocal_rank_fusion(lists, self.weights, self.settings.rrf_k)
+        else:
+            scores = linear_fusion(lists, self.weights)
+        return Step.by_score(self.name, scores, self.settings.depth)
+
+    def _retrieve(self, requests: Sequence[Request]) -> list[Ranking]:
+        # A native reply lacks the members' own ranks and scores, which every hit shows and the blend needs.
+        searches = []
+        for request, *bodies in zip(
+            requests, *(m.bodies(requests, self.window) for m in self.members), strict=True
+        ):
+            searches += [(request, body, self.window) for body in bodies]
+            if self.native:
+                searches.append((request, self.native_body(bodies), self.settings.depth))
+        replies = iter(self.index.search(searches))
+        rankings = []
+        for _ in requests:
+            own = zip(self.members, islice(replies, len(self.members)), strict=True)
+            lists = [Step.by_score(member.name, scores) for member, scores in own]
+            fused = Step.by_score(self.name, next(replies)) if self.native else self.fuse(lists)
+            rankings.append(Ranking((*lists, fused)))
+        return rankings
+
+    def _announce(self, reason: str | None) -> None:
+        if reason:
+            log.info("Fusing in Python: this server cannot run native %s (%s).", self.settings.fusion, reason)
+        else:
+            log.info("Fusing with the server's native %s retriever.", self.settings.fusion)
