@@ -41,5 +41,5 @@ class ReplyCache:
                 yield database
         except (sqlite3.Error, OSError) as error:
             raise ModelError(
-                f"Cannot use the LLM reply cache {self._path}: {error}. Delete it, or set another ESSTACK_HOME."
+                f"Cannot use the reply cache {self._path}: {error}. Delete it, or change ESSTACK_HOME."
             ) from error

@@ -1,7 +1,7 @@
 """What goes to a language model, what comes back, and what a back end must offer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from esstack.records import Usage
@@ -37,7 +37,7 @@ class Prompt:
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str = ""
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     failure: str | None = None
     """Why `text` is not to be trusted, in a few words."""
 

@@ -54,7 +54,7 @@ class OpenAiChat:
             return Reply(failure=str(error))
 
     def _create(self, prompt: Prompt, limit: int) -> Any:
-        """Compatible servers know only `max_tokens`; OpenAI's reasoning models reject it, and `temperature`."""
+        """Other servers know only `max_tokens`; OpenAI's reasoning models reject it, and `temperature`."""
         rejected = self._rejected
         options = {"max_completion_tokens" if "max_tokens" in rejected else "max_tokens": limit}
         if "temperature" not in rejected:

@@ -30,7 +30,7 @@ def read_key(variable: str) -> str:
 
 
 class Service:
-    """`prefix` starts the service's variables; `missing_model` is the fix for a name that it does not know."""
+    """`prefix` starts the service's variables; `missing_model` is the fix for an unknown model."""
 
     def __init__(self, name: str, url: str, model: str, *, prefix: str, missing_model: str) -> None:
         self._key_variable = f"{prefix}_API_KEY"
