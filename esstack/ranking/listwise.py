@@ -58,8 +58,9 @@ def whole_prompt(query: str, texts: Sequence[str]) -> Prompt:
     products = "\n".join(f"{marker} {text}" for marker, text in zip(markers, texts, strict=True))
     user = (
         f"Query: {query}\n\nProducts:\n{products}\n\nQuery: {query}\n"
-        f"Rank all {len(texts)} products, best first. Reply only with their numbers, each once, "
-        "in the form [] > [] > []."
+        f"Rank all {len(texts)} products, best first. Reply only with their numbers on one line, "
+        # Small models copy the example, so it must be one that harms nothing.
+        "each once, for example: [1] > [2] > ..."
     )
     return Prompt(RUBRIC, user, len(SEPARATOR.join(markers)) + 1, Permutation(markers, SEPARATOR))
 

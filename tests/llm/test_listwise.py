@@ -87,8 +87,9 @@ def test_the_result_is_a_permutation_or_nothing(reply, count):
 @given(tricky, st.lists(tricky, min_size=2, max_size=5))
 def test_text_cannot_fake_a_marker_a_line_or_a_turn(query, texts):
     user = build_prompt(query, texts, 60, lambda _: True).user
-    assert re.findall(r"\[(\d+)\]", user) == [str(number + 1) for number in range(len(texts))]
-    assert len(user.splitlines()) == len(whole_prompt("q", ["t"] * len(texts)).user.splitlines())
+    harmless = whole_prompt("q", ["t"] * len(texts)).user
+    assert re.findall(r"[\[\]>]", user) == re.findall(r"[\[\]>]", harmless)
+    assert len(user.splitlines()) == len(harmless.splitlines())
     assert b"<" not in user.encode()
 
 

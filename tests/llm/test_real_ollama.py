@@ -20,6 +20,7 @@ from tests.support.llm_stage import rerank
 
 pytestmark = pytest.mark.slow
 
+PARAMETERS = {"stop": ["<|im_end|>"], "num_thread": 1}  # Several threads crawl on a busy machine.
 CHAT_ML = """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
@@ -62,9 +63,7 @@ def import_model(client):
     wanted = ["config.json", "tokenizer*.json", "special_tokens_map.json", "model.safetensors"]
     folder = Path(snapshot_download("HuggingFaceTB/SmolLM2-360M-Instruct", allow_patterns=wanted))
     files = {file.name: client.create_blob(file) for pattern in wanted for file in folder.glob(pattern)}
-    client.create(
-        "smollm2", files=files, template=CHAT_ML, parameters={"stop": ["<|im_end|>"]}, quantize="q8_0"
-    )
+    client.create("smollm2", files=files, template=CHAT_ML, parameters=PARAMETERS, quantize="q8_0")
 
 
 @pytest.fixture(params=["ollama", "openai"])

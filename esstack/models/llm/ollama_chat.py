@@ -52,6 +52,8 @@ class OllamaChat:
             "window": self._window,
             **self._options,
         }
+        if settings.threads:
+            self._options["num_thread"] = settings.threads
         self._load()
 
     def fits(self, prompt: Prompt) -> bool:
