@@ -21,15 +21,19 @@ BUDGETS: dict[TextKind, dict[str, Any]] = {
         "embed_tokens": 96,
         "field_weights": {"all": 1.0, "title": 1.0},
         "rerank_depth": 30,
-        "rerank_tokens": 48,
-        "blend": 0.6,
+        "rerank_tokens": 32,
+        "blend": 0.5,
+        "neighbour_weight": 0.75,
+        "condense": True,
     },
     "passages": {
         "embed_tokens": 256,
-        "field_weights": {"all": 1.0, "title": 0.2},
+        "field_weights": {"all": 1.0, "title": 0.25},
         "rerank_depth": 20,
-        "rerank_tokens": 256,
-        "blend": 0.4,
+        "rerank_tokens": 192,
+        "blend": 0.3,
+        "neighbour_weight": 0.0,
+        "condense": False,
     },
 }
 
@@ -43,6 +47,8 @@ class Choices:
     rerank_depth: int
     rerank_tokens: int
     blend: float
+    neighbour_weight: float
+    condense: bool
 
 
 def choose(settings: Settings, kind: TextKind, locales: Sequence[str]) -> Choices:

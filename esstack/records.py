@@ -10,6 +10,7 @@ TEXT_FIELDS = ("title", "brand", "color", "category", "bullets", "description")
 
 TextKind = Literal["products", "passages"]
 """A product's title says most about it; a passage must be read."""
+TextStyle = Literal["plain", "reference"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +28,6 @@ class Product:
     def text(self, fields: Sequence[str] = TEXT_FIELDS) -> str:
         """The most telling fields come first, since a model may not read to the end."""
         return " ".join(value for name in fields if (value := getattr(self, name)))
-
-    def model_text(self, style: str) -> str:
-        if style == "reference":
-            parts = self.title, self.brand and f"Brand: {self.brand}", self.bullets, self.description[:500]
-            return " ".join(part for part in parts if part)
-        brand_is_in_title = self.brand.casefold() in self.title.casefold()
-        return self.text([name for name in TEXT_FIELDS if name != "brand" or not brand_is_in_title])
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +81,7 @@ class Step:
     """Why the stage kept the incoming order, if it did."""
     usage: Usage = Usage()
     cached: bool = False
-    """The answer came from a cache, so `latency_ms` says nothing about the stage."""
+    """The answer came from a cache, and `latency_ms` is what it took the first time."""
 
     @classmethod
     def by_score(cls, name: str, scores: Mapping[str, float], limit: int | None = None) -> Step:

@@ -12,6 +12,7 @@ from pydantic import Field, NonNegativeFloat, SecretStr, ValidationError, field_
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from esstack.errors import UsageError
+from esstack.records import TextStyle
 
 DEFAULT_CONFIG = Path("esstack.toml")
 MAX_DEPTH = 10_000  # Elasticsearch's own limit on one page of hits.
@@ -35,6 +36,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "rerank_depth": 50,
         "rerank_tokens": 512,
         "blend": 1,
+        "condense": False,
         "llm_words": 200,
     },
 }
@@ -73,9 +75,7 @@ class Settings(BaseSettings):
     analysis: Literal["auto", "server", "python", "whitespace"] = Field(
         "auto", description="Who stems: the server if it has language analyzers, else Python."
     )
-    text_style: Literal["compact", "reference"] = Field(
-        "compact", description="How a product's fields are joined for the models."
-    )
+    text_style: TextStyle = Field("plain", description="How a product's fields are joined for the models.")
     bm25_k1: float = Field(1.2, ge=0, description="BM25's term saturation.")
     bm25_b: float = Field(0.75, ge=0, le=1, description="BM25's length normalisation.")
     vector_index: VectorIndex | Literal["auto"] = Field(
@@ -84,6 +84,7 @@ class Settings(BaseSettings):
     hnsw_m: int = Field(16, ge=2, le=512, description="Neighbours of each node in the HNSW graph.")
     shards: int = Field(1, ge=1, le=1024, description="Primary shards.")
     replicas: int | None = Field(None, ge=0, description="Replicas. Unset: one if there is a second node.")
+    ray: str | None = Field(None, description="Address of a Ray cluster that ingest spreads its work over.")
 
     # Retrieval
     depth: int = Field(100, ge=1, le=MAX_DEPTH, description="Products that retrieval returns.")
@@ -114,6 +115,12 @@ class Settings(BaseSettings):
     rerank_tokens: int | None = Field(None, ge=16, description="Tokens of a pair. Unset: by kind.")
     blend: float | None = Field(
         None, ge=0, le=1, description="The model's share of the final score; retrieval has the rest."
+    )
+    neighbour_weight: float | None = Field(
+        None, ge=0, description="How far candidates with like titles share their scores. Unset: by kind."
+    )
+    condense: bool | None = Field(
+        None, description="Spare the cross-encoder punctuation and repeated words. Unset: for products."
     )
 
     # Where models run

@@ -1,5 +1,7 @@
 """What every command shares: notices on stderr, and a failure as one message."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -13,6 +15,8 @@ from esstack.errors import EsstackError, UsageError
 class Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+        gc.set_threshold(50_000)  # At the default, a tenth of start-up goes to looking for cycles.
+        atexit.register(gc.freeze)  # And as much again at exit.
         log = logging.getLogger("esstack")
         log.handlers = [logging.StreamHandler(sys.stderr)]
         log.setLevel(logging.INFO)

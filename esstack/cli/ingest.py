@@ -38,6 +38,7 @@ source_options = options.combined(
 @options.setting("--encoder", "Embedding model, by name or folder.", metavar="MODEL")
 @options.setting("--shards", "Primary shards.  [default: 1]", type=int)
 @options.setting("--replicas", "Replicas.  [default: 1 if there is a second node]", type=int)
+@options.setting("--ray", "Spread embedding and loading over this Ray cluster.", metavar="ADDRESS")
 @options.preset_option
 @click.option("--force", is_flag=True, help="Build again even if nothing has changed.")
 @options.common_options

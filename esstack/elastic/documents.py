@@ -57,9 +57,9 @@ def vector_options(vector_index: str, hnsw_m: int) -> dict[str, Any]:
     return {"type": vector_index} | ({"m": hnsw_m} if vector_index.endswith("hnsw") else {})
 
 
-def to_document(product: Product, vector: Any, recipe: Recipe) -> dict[str, Any]:
+def to_document(product: Product, embedded_text: str, vector: Any, recipe: Recipe) -> dict[str, Any]:
     text = {name: value for name in TEXT_FIELDS if (value := getattr(product, name))}
-    searched = {"all": product.model_text("reference")} if recipe.text_style == "reference" else text
+    searched = {"all": embedded_text} if recipe.text_style == "reference" else text
     terms = {name: recipe.terms(value, product.locale) for name, value in searched.items()}
     return {
         "id": product.id,

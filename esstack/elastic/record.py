@@ -1,17 +1,20 @@
 """What an index remembers, in its `_meta`, of how it was built. Queries follow this record."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from esstack.elastic.analysis import python_analyzer
-from esstack.errors import ServerError, UsageError
+from esstack.errors import ModelError, ServerError, UsageError
 from esstack.languages import language_of
-from esstack.records import TextKind
+from esstack.records import TextKind, TextStyle
 
 FORMAT = 1
 META_KEY = "esstack"
 PROBE_TEXT = "Stainless steel water bottle, 750 ml, keeps drinks cold"
+SAME_MODEL_COSINE = 0.97  # Runtimes differ by under 0.01; different models by far more.
 
 
 class Embedding(BaseModel, frozen=True):
@@ -26,6 +29,18 @@ class Embedding(BaseModel, frozen=True):
     probe: list[float]
     """The vector of `PROBE_TEXT`. A model that gives another is not the one that built the index."""
 
+    def check(self, model: str, weights_hash: str, encode: Callable[[list[str]], Any]) -> None:
+        if weights_hash != self.weights_hash and not same_vector(encode([PROBE_TEXT])[0], self.probe):
+            raise ModelError(
+                f"The model '{model}' does not give the vectors that this index was built with (by "
+                f"{self.model}). Point the encoder setting at that model, or ingest again."
+            )
+
+
+def same_vector(one: Sequence[float], other: Sequence[float]) -> bool:
+    alike = SAME_MODEL_COSINE * np.linalg.norm(one) * np.linalg.norm(other)
+    return len(one) == len(other) and bool(np.dot(one, other) >= alike)
+
 
 class Recipe(BaseModel, frozen=True):
     """All that decides an index's content, apart from the data."""
@@ -34,7 +49,7 @@ class Recipe(BaseModel, frozen=True):
     locales: tuple[str, ...]
     attributes: dict[str, Literal["keyword", "number", "boolean", "date"]]
     analysis: Literal["server", "python", "whitespace"]
-    text_style: Literal["compact", "reference"]
+    text_style: TextStyle
     embedding: Embedding
     vector_index: str
     hnsw_m: int

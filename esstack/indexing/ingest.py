@@ -15,6 +15,7 @@ from esstack.elastic.stored_judgments import store_judgments
 from esstack.errors import DataError, ServerError
 from esstack.files import fingerprint
 from esstack.indexing.lock import changing
+from esstack.indexing.ray_data import write_with_ray
 from esstack.indexing.recipe import plan_recipe
 from esstack.indexing.threads import write_with_threads
 from esstack.indexing.writer import ChunkWriter, Tally
@@ -70,7 +71,12 @@ def ingest(
 
         build = builds.start_build(client, record)
         try:
-            tallies = write_with_threads(catalogue.products(), ChunkWriter(client, build, encoder, settings))
+            if settings.ray:
+                tallies = write_with_ray(catalogue.products(), build, settings, settings.ray)
+            else:
+                tallies = write_with_threads(
+                    catalogue.products(), ChunkWriter(client, build, encoder, settings)
+                )
             with contextlib.closing(tallies):
                 tally = add_up(tallies, f"Embedding and loading {catalogue.source}", catalogue.size)
             _verify(client, build, tally)

@@ -8,6 +8,7 @@ from esstack.elastic.bulk import write_documents
 from esstack.elastic.connection import Client
 from esstack.elastic.documents import combine_hashes, to_document
 from esstack.models.encoder import Encoder
+from esstack.models.text import model_text
 from esstack.models.vector_cache import CachedEncoder
 from esstack.records import Product
 from esstack.settings import Settings
@@ -46,15 +47,14 @@ class ChunkWriter:
 
     def __call__(self, products: Sequence[Product]) -> Tally:
         recipe = self._recipe
-        vectors, embedded = self._encoder.encode(
-            [product.model_text(recipe.text_style) for product in products]
-        )
+        texts = [model_text(product, recipe.text_style) for product in products]
+        vectors, embedded = self._encoder.encode(texts)
         documents, repeated = {}, []
-        for product, vector in zip(products, vectors, strict=True):
+        for product, text, vector in zip(products, texts, vectors, strict=True):
             id = recipe.document_id(product.id, product.locale)
             if id in documents:
                 repeated.append(id)
-            documents[id] = to_document(product, vector, recipe)
+            documents[id] = to_document(product, text, vector, recipe)
         result = write_documents(self._client, self._alias, documents)
         data_hash = combine_hashes(document["hash"] for document in documents.values())
         return Tally(

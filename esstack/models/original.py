@@ -10,10 +10,13 @@ import numpy as np
 from esstack.errors import ModelError
 from esstack.models.info import Floats, Kind, ModelInfo
 
+LOADING = threading.Lock()  # transformers changes global state while it loads a model.
+
 
 class OriginalModel:
     def __init__(self, name: str, kind: Kind, device: str) -> None:
-        self.model = _load(name, kind, device)
+        with LOADING:
+            self.model = _load(name, kind, device)
         self._lock = threading.Lock()  # The token budget is state of the model.
         common: dict[str, Any] = {
             "name": name,

@@ -3,8 +3,9 @@
 from esstack.defaults import choose
 from esstack.elastic.index import SearchIndex
 from esstack.models.shelf import ModelShelf
+from esstack.ranking.blending import Blend
 from esstack.ranking.contracts import Reranker
-from esstack.ranking.cross_encoding import CrossEncoderReranker
+from esstack.ranking.cross_encoding import CrossEncoderReranker, Reading
 from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrieval import Bm25Retriever, DenseRetriever
@@ -21,16 +22,9 @@ def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipe
     weights = {"bm25": 1 - settings.dense_weight, "dense": settings.dense_weight}
     rerankers: list[Reranker] = []
     if choices.reranker != "none":
-        rerankers.append(
-            CrossEncoderReranker(
-                lambda: models.cross_encoder(choices.reranker),
-                depth=choices.rerank_depth,
-                tokens=choices.rerank_tokens,
-                blend=choices.blend,
-                retrieval_weights=weights,
-                text_style=index.recipe.text_style,
-            )
-        )
+        blend = Blend(choices.blend, weights, choices.neighbour_weight)
+        reading = Reading(choices.rerank_tokens, choices.condense, index.recipe.text_style)
+        rerankers.append(CrossEncoderReranker(models, choices.reranker, choices.rerank_depth, reading, blend))
     if settings.llm:
         from esstack.ranking.llm_rerank import LlmReranker
 

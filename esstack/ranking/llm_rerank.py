@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from esstack.errors import UsageError
 from esstack.models.llm.client import Llm
 from esstack.models.llm.contracts import TOO_LONG
+from esstack.models.text import model_text
 from esstack.ranking.listwise import build_prompt, parse_order, whole_prompt
 from esstack.records import Product, Ranking, Request, Step
 from esstack.settings import Settings
@@ -32,14 +33,14 @@ class LlmReranker:
     def _order(self, query: str, products: Sequence[Product]) -> Step:
         if len(products) < 2:
             return Step(self.name, ())
-        texts = [product.model_text(self._settings.text_style) for product in products]
+        texts = [model_text(product, self._settings.text_style) for product in products]
         prompt = build_prompt(query, texts, self._settings.llm_words, self._llm.fits)
         if prompt is None:
             return Step(self.name, (), fallback=TOO_LONG)
         answer = self._llm.ask(prompt, lambda reply: parse_order(reply, len(products)))
         ids = tuple(products[position].id for position in answer.value or ())
         scores = {id: float(len(ids) - rank) for rank, id in enumerate(ids)}
-        return Step(self.name, ids, scores, fallback=answer.failure, usage=answer.usage, cached=answer.cached)
+        return Step(self.name, ids, scores, answer.latency_ms, answer.failure, answer.usage, answer.cached)
 
     def _check_room(self) -> None:
         """An order made from a few letters of each product would look like a result and be none."""

@@ -32,6 +32,8 @@ class Pipeline:
         retriever, rerankers = self._route(until)
         for request in requests:
             check_query(request.text)
+        for reranker in rerankers:
+            getattr(reranker, "prepare", lambda: None)()  # Its model may load while retrieval runs.
         started = time.perf_counter()
         for rewriter in self.rewriters:
             requests = rewriter.rewrite(requests)

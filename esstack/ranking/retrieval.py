@@ -4,17 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
-import numpy as np
-
 from esstack.elastic.index import SearchIndex
-from esstack.elastic.record import PROBE_TEXT
 from esstack.elastic.requests import Json, knn_retriever, lexical_query, restrictions, standard_retriever
-from esstack.errors import ModelError
 from esstack.models.encoder import Encoder
 from esstack.records import Ranking, Request, Step
 from esstack.settings import Settings
-
-SAME_MODEL_COSINE = 0.97  # Runtimes differ by under 0.01; different models by far more.
 
 
 class IndexRetriever(ABC):
@@ -64,16 +58,8 @@ class DenseRetriever(IndexRetriever):
     def encoder(self) -> Encoder:
         """The index's own model. The `encoder` setting may say where that model now lies."""
         recorded = self.index.recipe.embedding
-        name = self.settings.encoder or recorded.model
-        encoder = self._load(name)
-        if encoder.info.weights_hash != recorded.weights_hash:
-            probe, expected = encoder.encode([PROBE_TEXT])[0], np.array(recorded.probe)
-            alike = SAME_MODEL_COSINE * np.linalg.norm(probe) * np.linalg.norm(expected)
-            if probe.shape != expected.shape or probe @ expected < alike:
-                raise ModelError(
-                    f"The model '{name}' does not give the vectors that '{self.index.record.name}' was built "
-                    f"with (by {recorded.model}). Point the encoder setting at that model, or ingest again."
-                )
+        encoder = self._load(self.settings.encoder or recorded.model)
+        recorded.check(encoder.info.name, encoder.info.weights_hash, encoder.encode)
         return encoder
 
     def bodies(self, requests: Sequence[Request], size: int) -> list[Json]:

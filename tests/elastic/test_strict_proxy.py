@@ -5,7 +5,6 @@ from uuid import uuid4
 import pytest
 from elasticsearch import ApiError, AuthenticationException, ConnectionError, Elasticsearch
 
-from esstack.elastic.local import LocalServer
 from tests.support.native_fusion import native_fusion
 from tests.support.proxy import DropConnection, Proxy, Response
 
@@ -40,12 +39,6 @@ def connect(url, endpoint):
     return Elasticsearch(
         url, basic_auth=(endpoint.username, endpoint.password), http_compress=True, max_retries=0
     )
-
-
-@pytest.fixture(scope="module")
-def local_endpoint(tmp_path_factory):
-    with LocalServer(tmp_path_factory.mktemp("proxied"), 512).borrowed() as endpoint:
-        yield endpoint
 
 
 @pytest.fixture(scope="module")

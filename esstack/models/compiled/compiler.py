@@ -17,7 +17,7 @@ import numpy as np
 
 from esstack.errors import EsstackError
 from esstack.files import write_text
-from esstack.models.compiled.engines import ENGINES, onnxruntime_session
+from esstack.models.compiled.engines import ENGINES, onnxruntime_session, openvino_form
 from esstack.models.compiled.extract import NotCompilableError, extract
 from esstack.models.compiled.graph import INPUT, FloatGraph, Network
 from esstack.models.compiled.inputs import Inputs, Row
@@ -62,8 +62,9 @@ class Compiler:
         trials: dict[Trial, Path] = {}
         for engine in engines:
             for precision, graph in _precisions(engine, network, spreads):
-                path = self.folder / f"{engine}-{precision}.onnx"
-                path.write_bytes(graph.build().SerializeToString())
+                path = self.folder / f"{engine}-{precision}"
+                onnx_form = graph.build().SerializeToString()
+                path.write_bytes(openvino_form(onnx_form) if engine == "openvino" else onnx_form)
                 trial = self._try(engine, precision, path)
                 trials[trial] = path
                 if trial.faithful:

@@ -1,5 +1,6 @@
 """The runtimes that can run a graph. Each call uses one core; callers bring their own threads."""
 
+import io
 import os
 import queue
 import sys
@@ -32,17 +33,30 @@ def onnxruntime_engine(graph: Path, threads: int) -> Engine:
     return lambda embeddings: session.run(None, {name: embeddings})[0]
 
 
-def openvino_engine(graph: Path, threads: int) -> Engine:
-    import openvino
-
-    options = {
+def openvino_options(threads: int) -> dict[str, Any]:
+    return {
         "NUM_STREAMS": threads,
         "INFERENCE_NUM_THREADS": threads,
         "INFERENCE_PRECISION_HINT": "f32",
         "ENABLE_CPU_PINNING": False,
         "ENABLE_HYPER_THREADING": True,
     }
-    model = openvino.Core().compile_model(graph, "CPU", options)
+
+
+def openvino_form(graph: bytes) -> bytes:
+    """The graph after OpenVINO's own passes, which would else take most of a command's start-up."""
+    import openvino
+
+    core = openvino.Core()
+    exported = io.BytesIO()
+    core.compile_model(core.read_model(graph), "CPU", openvino_options(1)).export_model(exported)
+    return exported.getvalue()
+
+
+def openvino_engine(graph: Path, threads: int) -> Engine:
+    import openvino
+
+    model = openvino.Core().import_model(graph.read_bytes(), "CPU", openvino_options(threads))
     idle: queue.LifoQueue[Any] = queue.LifoQueue()
     for _ in range(threads):
         idle.put(model.create_infer_request())

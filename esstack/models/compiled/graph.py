@@ -4,7 +4,7 @@ The graph takes the summed embeddings of sequences of one length, so it needs no
 No value crosses from one sequence to another, which keeps a score independent of its batch.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -50,12 +50,16 @@ class FloatGraph:
         if network.output == "logit":
             pooled = self.op("Tanh", self.exact_linear(hidden, *self.parameters("head.dense")))
             hidden = self.exact_linear(pooled, *self.parameters("head.out"))
-        self.op("ReduceMean", hidden, axes=[1], keepdims=0, name=OUTPUT)
-        outputs = [OUTPUT, *(self.linear_inputs if show_linear_inputs else [])]
+        return self.finish(hidden, self.linear_inputs if show_linear_inputs else ())
+
+    def finish(self, tokens: str, further_outputs: Sequence[str] = ()) -> onnx.ModelProto:
+        """The output is the mean over `tokens`, of which there may be just one."""
+        outputs = [self.op("ReduceMean", tokens, axes=[1], keepdims=0, name=OUTPUT), *further_outputs]
+        shape: list[str | int] = ["batch", "tokens", self.network.width]
         graph = helper.make_graph(
             self.nodes,
             "esstack",
-            [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["batch", "tokens", network.width])],
+            [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, shape)],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             self.constants,
         )

@@ -1,5 +1,6 @@
 """Finds a model's compiled form under the home folder, and has it made on first use."""
 
+import importlib.metadata
 import json
 import os
 import shutil
@@ -20,7 +21,7 @@ from esstack.progress import log
 from esstack.settings import Settings
 
 COMPILER_VERSION = 1
-MANIFEST_FILE, GRAPH_FILE = "manifest.json", "graph.onnx"
+MANIFEST_FILE, GRAPH_FILE = "manifest.json", "graph.bin"
 MAX_THREADS = 16
 
 
@@ -49,8 +50,13 @@ def compiled_folder(name: str, kind: Kind, settings: Settings) -> Path:
         stats = [(path.name, path.stat()) for path in sorted(source.rglob("*")) if path.is_file()]
         identity = [source.resolve(), [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]]
     processor = np.show_config(mode="dicts")["SIMD Extensions"]
-    key = fingerprint([COMPILER_VERSION, identity, kind, settings.runtime, processor])
+    key = fingerprint([COMPILER_VERSION, identity, kind, settings.runtime, processor, _runtime_versions()])
     return settings.home / "models" / f"{source.name[:60]}-{key}"
+
+
+def _runtime_versions() -> list[str]:
+    """OpenVINO reads back only what its own version wrote, and a new version may win the trial."""
+    return [found.version for name in ENGINES for found in importlib.metadata.distributions(name=name)]
 
 
 def _compile(name: str, kind: Kind, runtime: str, folder: Path) -> None:

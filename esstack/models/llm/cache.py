@@ -10,7 +10,7 @@ from esstack.models.llm.contracts import Reply
 from esstack.records import Usage
 
 SCHEMA = """CREATE TABLE IF NOT EXISTS replies
-    (key TEXT PRIMARY KEY, text TEXT, input_tokens INTEGER, output_tokens INTEGER)"""
+    (key TEXT PRIMARY KEY, text TEXT, input_tokens INTEGER, output_tokens INTEGER, latency_ms REAL)"""
 
 
 class ReplyCache:
@@ -23,15 +23,15 @@ class ReplyCache:
 
     def get(self, key: str) -> Reply | None:
         with self._transaction() as database:
-            query = "SELECT text, input_tokens, output_tokens FROM replies WHERE key = ?"
+            query = "SELECT text, input_tokens, output_tokens, latency_ms FROM replies WHERE key = ?"
             row = database.execute(query, (key,)).fetchone()
-        return Reply(row[0], Usage(row[1], row[2])) if row else None
+        return Reply(row[0], Usage(row[1], row[2]), latency_ms=row[3]) if row else None
 
     def put(self, key: str, reply: Reply) -> None:
         text = reply.text.encode(errors="replace").decode()  # JSON can carry half of a surrogate pair.
-        row = (key, text, reply.usage.input_tokens, reply.usage.output_tokens)
+        row = (key, text, reply.usage.input_tokens, reply.usage.output_tokens, reply.latency_ms)
         with self._transaction() as database:
-            database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)", row)
+            database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", row)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

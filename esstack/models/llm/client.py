@@ -1,7 +1,8 @@
 """A back end with the reply cache in front of it."""
 
+import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Generic, TypeVar
 
 from esstack.files import fingerprint
@@ -24,6 +25,7 @@ class Answer(Generic[T]):
     usage: Usage
     failure: str | None = None
     cached: bool = False
+    latency_ms: float = 0.0
 
 
 class Llm:
@@ -39,9 +41,10 @@ class Llm:
         """`parse` returns None for a reply that it rejects. Only the replies that it accepts are cached."""
         key = fingerprint([self._spec, dict(self._backend.identity), asdict(prompt)])
         if (known := self._cache.get(key)) and (value := parse(known.text)) is not None:
-            return Answer(value, known.usage, cached=True)
+            return Answer(value, known.usage, cached=True, latency_ms=known.latency_ms)
+        started = time.perf_counter()
         reply = self._backend.complete(prompt)
         if reply.failure or (value := parse(reply.text)) is None:
             return Answer(None, reply.usage, reply.failure or MALFORMED)
-        self._cache.put(key, reply)
+        self._cache.put(key, replace(reply, latency_ms=(time.perf_counter() - started) * 1000))
         return Answer(value, reply.usage)

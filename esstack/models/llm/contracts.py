@@ -40,6 +40,8 @@ class Reply:
     usage: Usage = field(default_factory=Usage)
     failure: str | None = None
     """Why `text` is not to be trusted, in a few words."""
+    latency_ms: float = 0.0
+    """Kept in the cache, so that a second run still shows what the stage costs."""
 
 
 class Backend(Protocol):

@@ -1,0 +1,52 @@
+"""What the benchmarks share."""
+
+import argparse
+import logging
+import platform
+import re
+import statistics
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from esstack import Stack
+from esstack.elastic.local import LocalServer
+from esstack.evaluation.tables import aligned
+from esstack.models.compiled.engines import usable_cores
+
+
+def parser(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "--data", type=Path, default=Path("../shared/data"), help="holds esci/, wands/, beir/"
+    )
+    return parser
+
+
+@contextmanager
+def local_stack(**settings):
+    logging.basicConfig(format="%(message)s")
+    stack = Stack(**settings)
+    print(f"Hardware: {processor()}, {usable_cores()} cores")
+    with LocalServer(stack.settings.home, stack.settings.server_heap_mb).borrowed():
+        yield stack
+
+
+def processor():
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return named[1] if named else platform.processor()
+
+
+def seconds(action, *arguments):
+    started = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - started
+
+
+def median_ms(action, inputs):
+    return 1000 * statistics.median(seconds(action, item) for item in inputs)
+
+
+def print_table(title, rows, text_columns=1):
+    print(f"\n{title}\n{aligned([[str(cell) for cell in row] for row in rows], text_columns)}", flush=True)
