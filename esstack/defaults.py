@@ -8,11 +8,11 @@ from esstack.languages import language_of
 from esstack.records import TextKind
 from esstack.settings import Settings
 
-ENGLISH_MODELS = {
+ENGLISH_MODELS: dict[str, Any] = {
     "encoder": "sentence-transformers/all-MiniLM-L6-v2",
     "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2",
 }
-MULTILINGUAL_MODELS = {
+MULTILINGUAL_MODELS: dict[str, Any] = {
     "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "reranker": "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
 }

@@ -1,6 +1,5 @@
 """What every command shares: notices on stderr, and a failure as one message."""
 
-import atexit
 import gc
 import logging
 import os
@@ -16,7 +15,6 @@ class Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         os.environ.setdefault("HF_HUB_VERBOSITY", "error")
         gc.set_threshold(50_000)  # At the default, a tenth of start-up goes to looking for cycles.
-        atexit.register(gc.freeze)  # And as much again at exit.
         log = logging.getLogger("esstack")
         log.handlers = [logging.StreamHandler(sys.stderr)]
         log.setLevel(logging.INFO)
@@ -25,9 +23,8 @@ class Group(click.Group):
         except BrokenPipeError:
             raise
         except (EsstackError, OSError) as error:
-            failure = click.ClickException(str(error))
-            failure.exit_code = 2 if isinstance(error, UsageError) else 1
-            raise failure from error
+            click.echo(f"Error: {error}", err=True)
+            raise click.exceptions.Exit(2 if isinstance(error, UsageError) else 1) from error
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # In the order of use.

@@ -26,9 +26,9 @@ FAMILIES = {
     "judged": ("", "judged"),
 }
 WITH_CUT_OFF = re.compile(r"(ndcg_cut|map_cut|recall|P|success|relative_P)[._]([1-9]\d{0,5})")
-WITH_LEVEL = re.compile(r"iprec_at_recall_(0\.\d0|1\.00)")
+# Interpolated precision is left out: trec_eval's versions round it differently.
 PLAIN = {
-    "11pt_avg", "G", "Rndcg", "Rprec", "binG", "bpref", "infAP", "ndcg_rel", "recip_rank", "set_F", "set_P",
+    "G", "Rndcg", "Rprec", "binG", "bpref", "infAP", "ndcg_rel", "recip_rank", "set_F", "set_P",
     "set_map", "set_recall", "set_relative_P", "utility", "gm_map", "gm_bpref", "num_q", "num_ret", "num_rel",
     "num_rel_ret", "num_nonrel_judged_ret",
 }  # fmt: skip
@@ -52,7 +52,7 @@ class Measure:
             return cls(name.lower(), trec_name, int(ours[2]) if ours[2] else None)
         if theirs := WITH_CUT_OFF.fullmatch(name):
             return cls(name, theirs[1], int(theirs[2]))
-        if name in PLAIN or WITH_LEVEL.fullmatch(name):
+        if name in PLAIN:
             return cls(name, name)
         raise UsageError(
             f"Unknown metric '{name}'. Use ndcg, map, mrr, recall or precision, with or without @K; "
@@ -95,9 +95,7 @@ class Scorer:
         if measure.trec_name == "judged":
             return {query: _judged_share(ids, self._qrels[query]) for query, ids in heads.items()}
         asked = key = measure.trec_name
-        if WITH_LEVEL.fullmatch(key):
-            asked = "iprec_at_recall"
-        elif measure.cut_off and key != "recip_rank":
+        if measure.cut_off and key != "recip_rank":
             asked, key = f"{key}.{measure.cut_off}", f"{key}_{measure.cut_off}"
         # Made-up falling scores, or trec_eval would reorder ties.
         ranked = {

@@ -111,7 +111,7 @@ def test_score_agrees_with_trec_eval(offline_cli, shared_data, qrels, run, expec
                 wanted[Measure.parse(name).name] = float(value)
         except UsageError:
             continue
-    assert len(wanted) >= 29
+    assert len(wanted) >= 18
     metrics = offline_cli.json(
         "score", folder / qrels, folder / run, *flags, *(f"--metric={m}" for m in wanted)
     )["metrics"]
