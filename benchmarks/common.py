@@ -2,8 +2,10 @@
 
 import argparse
 import logging
+import os
 import platform
 import re
+import shutil
 import statistics
 import time
 from contextlib import contextmanager
@@ -14,22 +16,36 @@ from esstack.elastic.local import LocalServer
 from esstack.evaluation.tables import aligned
 from esstack.models.compiled.engines import usable_cores
 
+# Never the user's own home or cluster, whose indices of the same names would be replaced.
+HOME = Path(os.environ.get("BENCHMARK_HOME", ".venv/benchmark-home")).absolute()
+
+
+def absolute(path):
+    return Path(path).absolute()
+
 
 def parser(description):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "--data", type=Path, default=Path("../shared/data"), help="holds esci/, wands/, beir/"
-    )
+    parser.add_argument("--data", type=absolute, default="../shared/data", help="holds esci/, wands/, beir/")
     return parser
 
 
 @contextmanager
 def local_stack(**settings):
     logging.basicConfig(format="%(message)s")
+    for name in [name for name in os.environ if name.startswith("ESSTACK_")]:
+        del os.environ[name]
+    os.environ["ESSTACK_HOME"] = str(HOME)
+    HOME.mkdir(parents=True, exist_ok=True)
+    os.chdir(HOME)  # Away from any esstack.toml.
     stack = Stack(**settings)
     print(f"Hardware: {processor()}, {usable_cores()} cores")
     with LocalServer(stack.settings.home, stack.settings.server_heap_mb).borrowed():
         yield stack
+
+
+def empty_vector_cache(stack):
+    shutil.rmtree(stack.settings.home / "vectors", ignore_errors=True)
 
 
 def processor():

@@ -4,19 +4,17 @@ import random
 import statistics
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import orjson
 
-from benchmarks.common import local_stack, median_ms, parser, print_table, seconds
+from benchmarks.common import empty_vector_cache, local_stack, median_ms, parser, print_table, seconds
 from esstack import Request
-from esstack.elastic.requests import ids_search
 from esstack.models.text import model_text
 from esstack.settings import PRESETS
 
 REFERENCE_PRODUCTS = 512
 INDEX = "ingest-benchmark"
+IDS_ONLY = {"size": 100, "stored_fields": "_none_", "docvalue_fields": ["id"], "track_total_hits": False}
 
 
 def command(*arguments):
@@ -27,18 +25,11 @@ def ingest_speed(stack, source):
     from sentence_transformers import SentenceTransformer
 
     stack.ingest(source, index=INDEX, sample=1)  # Compiles the model, which happens once per machine.
-    vectors = stack.settings.home / "vectors"
     arguments = "-m", "esstack", "ingest", source, "--index", INDEX
-    with tempfile.TemporaryDirectory(dir=stack.settings.home) as aside:
-        kept = vectors.rename(Path(aside, "kept"))
-        try:
-            first = seconds(command, *arguments, "--force")
-            unchanged = seconds(command, *arguments)
-            rebuilt = seconds(command, *arguments, "--force")
-        finally:
-            if vectors.exists():
-                vectors.rename(Path(aside, "new"))
-            kept.rename(vectors)
+    empty_vector_cache(stack)
+    first = seconds(command, *arguments, "--force")
+    unchanged = seconds(command, *arguments)
+    rebuilt = seconds(command, *arguments, "--force")
     products = list(stack.pipeline(INDEX).index.products())
     texts = [
         model_text(product, "reference") for product in random.Random(42).sample(products, REFERENCE_PRODUCTS)
@@ -58,11 +49,11 @@ def ingest_speed(stack, source):
 
 def retrieval_overhead(stack):
     pipeline = stack.pipeline(INDEX)
-    members, header = pipeline.retrievers[:2], {"index": pipeline.index.build.index}
+    members, header = pipeline.retrievers[:2], {"index": pipeline.index.target}
     requests = [Request(query.text) for query in stack.judgments(INDEX).queries]
 
     def body(request):
-        parts = [part for m in members for part in (header, ids_search(m.bodies([request], 100)[0], 100))]
+        parts = [part for m in members for part in (header, m.bodies([request], 100)[0] | IDS_ONLY)]
         return b"".join(orjson.dumps(part, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n" for part in parts)
 
     bodies = {request: body(request) for request in requests}

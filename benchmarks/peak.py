@@ -35,6 +35,6 @@ def _measure(engine):
         times = []
         for _ in range(5):
             started = time.perf_counter()
-            list(pool.map(run, [values] * (cores * REPEATS)))
+            list(pool.map(run, [(values, np.zeros((1, 1, 1, ROWS), np.float32))] * (cores * REPEATS)))
             times.append(time.perf_counter() - started)
     return 2 * ROWS * WIDTH**2 * cores * REPEATS / min(times)

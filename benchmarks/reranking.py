@@ -6,7 +6,7 @@ import sys
 import time
 from dataclasses import replace
 
-from benchmarks.common import local_stack, median_ms, parser, print_table, seconds
+from benchmarks.common import absolute, local_stack, median_ms, parser, print_table, seconds
 from benchmarks.peak import int8_peak
 from benchmarks.peers import start_peers
 from esstack import Request, Stack, Step
@@ -15,7 +15,7 @@ from esstack.evaluation.scoring import score_run
 from esstack.models.text import model_text
 
 TIMED_QUERIES = 15
-PEER_TOKENS, PEER_DEPTHS = (24, 32, 48, 64), (10, 15, 20, 30, 40, 50)
+PEER_TOKENS, PEER_DEPTHS = (24, 32, 40, 48, 64), (10, 15, 20, 30, 40, 50)
 TOLERANCE = 0.003
 # The int8 products of MiniLM-L6 that esstack runs for each token: five layers; the sixth reads one token.
 OPERATIONS_PER_TOKEN = 2 * 5 * (4 * 384 * 384 + 2 * 384 * 1536)
@@ -42,8 +42,8 @@ class Contest:
         return [model_text(product) for product in self.candidates[query.id].head(depth)]
 
     def our_ms(self, query):
-        """The whole stage, with fetching the text from Elasticsearch; the others are handed theirs."""
-        return self.pipeline.run([Request(query.text)])[0].steps[-1].latency_ms
+        """Condensing, the model and the blend. Like the others, it is handed the candidates' text."""
+        return 1000 * seconds(self.reranker.rerank, [Request(query.text)], [self.candidates[query.id]])
 
     def in_turn(self, *sides):
         """Median ms of each side. They take turns, so that a drift of the machine hits all alike."""
@@ -154,10 +154,12 @@ def at_equal_quality(contest, peer, reference):
 
 def main():
     options = parser(__doc__)
-    options.add_argument("--peers", default=sys.executable, help="the Python that has benchmarks/peers.txt")
+    options.add_argument(
+        "--peers", type=absolute, default=sys.executable, help="the Python that has benchmarks/peers.txt"
+    )
     options.add_argument("--sets", nargs="+", default=["esci", "wands"])
     options.add_argument("--queries", type=int, help="use only the first so many")
-    options.add_argument("--reference", choices=["full", "timed", "none"], default="full")
+    options.add_argument("--reference", choices=["full", "timed", "none"], default="timed")
     arguments = options.parse_args()
     with local_stack(device="cpu") as stack:
         for name in arguments.sets:

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.common import local_stack, median_ms, parser, print_table
+from benchmarks.common import empty_vector_cache, local_stack, median_ms, parser, print_table
 from benchmarks.generated import generate
 from esstack import Request
 
@@ -18,6 +18,7 @@ def measure(stack, data, size):
     name = f"generated-{size}"
     with tempfile.TemporaryDirectory() as scratch:
         source = generate(data / "esci", Path(scratch), size)
+        empty_vector_cache(stack)
         started = time.perf_counter()
         ingest = subprocess.Popen(
             [sys.executable, "-m", "esstack", "ingest", source, "--index", name, "--force"]

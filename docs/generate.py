@@ -29,6 +29,7 @@ defaults. An unknown key is an error. A table is JSON in a flag or a variable, a
 
 def commands(command, parent=None, name="esstack"):
     context = click.Context(command, parent, name, terminal_width=110, max_content_width=110)
+    context.help_option_names = main.context_settings["help_option_names"]
     if parent and not isinstance(command, click.Group):
         yield f"\n### {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     for child_name, child in getattr(command, "commands", {}).items():

@@ -45,7 +45,7 @@ def check_up(settings: Settings) -> list[Check]:
     choices = choose(settings, "products", ["us"])
     checks.append(_check("encoder", partial(_model, choices.encoder, "encoder", settings)))
     checks.append(_check("reranker", partial(_model, choices.reranker, "cross_encoder", settings)))
-    checks.append(_check("llm", partial(_llm, settings)))
+    checks.append(_check("llm", partial(check_llm, settings)))
     return checks
 
 
@@ -92,7 +92,7 @@ def _model(name: str, kind: Kind, settings: Settings) -> str:
     )
 
 
-def _llm(settings: Settings) -> str:
+def check_llm(settings: Settings) -> str:
     if not settings.llm:
         return "none set; --llm adds the stage"
     from esstack.ranking.llm_rerank import LlmReranker

@@ -21,7 +21,7 @@ BUDGETS: dict[TextKind, dict[str, Any]] = {
         "embed_tokens": 96,
         "field_weights": {"all": 1.0, "title": 1.0},
         "rerank_depth": 30,
-        "rerank_tokens": 32,
+        "rerank_tokens": 28,
         "blend": 0.5,
         "neighbour_weight": 0.75,
         "condense": True,
@@ -55,4 +55,6 @@ def choose(settings: Settings, kind: TextKind, locales: Sequence[str]) -> Choice
     """What the user set, else what suits the text."""
     english = all(language_of(locale) == "en" for locale in locales)
     defaults = BUDGETS[kind] | (ENGLISH_MODELS if english else MULTILINGUAL_MODELS)
+    if not english:  # A multilingual vocabulary needs more tokens for the same words.
+        defaults["rerank_tokens"] = max(defaults["rerank_tokens"], 48)
     return Choices(**defaults | settings.model_dump(include=set(defaults), exclude_none=True))

@@ -27,6 +27,17 @@ class ModelError(EsstackError):
     """A model cannot be fetched, loaded or used."""
 
 
+LOAD_FAILURES = (OSError, ValueError, RuntimeError, AssertionError, ImportError)
+
+
+def cannot_load(model: str, error: Exception) -> ModelError:
+    cause = str(error).strip().partition("\n")[0]
+    return ModelError(
+        f"Cannot load {model}: {cause} Check the name. A first use needs huggingface.co; without a network, "
+        "name a folder that holds the model."
+    )
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import a library that only one of esstack's extras installs."""
     try:

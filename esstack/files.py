@@ -1,12 +1,15 @@
-"""Writing files so that a crash never leaves half of one."""
+"""Writing and locking files so that neither a crash nor a second command leaves half of one."""
 
 import hashlib
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 
 @contextmanager
@@ -27,6 +30,21 @@ def replacing(target: Path) -> Iterator[Path]:
 def write_text(target: Path, text: str) -> None:
     with replacing(target) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def locked(path: Path, activity: str) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path, mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        logging.getLogger("esstack").info("Waiting for another command that is %s...", activity)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def fingerprint(value: object) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
@@ -11,6 +12,7 @@ TEXT_FIELDS = ("title", "brand", "color", "category", "bullets", "description")
 TextKind = Literal["products", "passages"]
 """A product's title says most about it; a passage must be read."""
 TextStyle = Literal["plain", "reference"]
+AttributeType = Literal["keyword", "number", "boolean", "date"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,10 @@ class Request:
     text: str
     locale: str = ""
     candidates: tuple[str, ...] | None = None
+    filters: tuple[str, ...] = ()
+    """Such as `price<500`. All must hold, except that several `=` on one field mean any of those values."""
+    parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Values for the placeholders of a query template."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +53,12 @@ class JudgedQuery:
     """By product id; higher is better."""
     locale: str = ""
     tags: tuple[str, ...] = ()
+    filters: tuple[str, ...] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    traffic: float | None = None
+    """How often it is searched."""
+    weight: float | None = None
+    """Its weight in a traffic-weighted mean, if that is not `traffic`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +101,11 @@ class Step:
         ordered = sorted(scores.items(), key=lambda item: (-item[1], item[0]))[:limit]
         kept = dict(ordered)
         return cls(name, tuple(kept), kept)
+
+    @classmethod
+    def in_order(cls, name: str, ids: Sequence[str]) -> Step:
+        """For a stage that has an order but no scores of its own."""
+        return cls(name, tuple(ids), {id: -math.log(rank) for rank, id in enumerate(ids, 1)})
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import difflib
+import os
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import Field, NonNegativeFloat, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from esstack.errors import UsageError
-from esstack.records import TextStyle
+from esstack.progress import log
+from esstack.records import TextKind, TextStyle
 
 DEFAULT_CONFIG = Path("esstack.toml")
 MAX_DEPTH = 10_000  # Elasticsearch's own limit on one page of hits.
@@ -72,6 +74,8 @@ class Settings(BaseSettings):
     embed_tokens: int | None = Field(None, ge=8, description="Tokens embedded. Unset: by the kind of text.")
     query_prompt: str | None = Field(None, description="Prefix of a query. Unset: the encoder's own.")
     document_prompt: str | None = Field(None, description="Prefix of a product. Unset: the encoder's own.")
+    locale: str = Field("us", description="The text's language: us, es, jp or a code such as de.")
+    kind: TextKind | None = Field(None, description="`products` or `passages`. Unset: by the source.")
     analysis: Literal["auto", "server", "python", "whitespace"] = Field(
         "auto", description="Who stems: the server if it has language analyzers, else Python."
     )
@@ -86,7 +90,41 @@ class Settings(BaseSettings):
     replicas: int | None = Field(None, ge=0, description="Replicas. Unset: one if there is a second node.")
     ray: str | None = Field(None, description="Address of a Ray cluster that ingest spreads its work over.")
 
+    # Reading files. Each is found out from the file, where it can be.
+    encoding: str | None = Field(
+        None, description="Text encoding. Unset: UTF-8, UTF-16 or the locale's Windows one."
+    )
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    dates: Literal["dmy", "mdy"] | None = Field(
+        None, description="Whether 01/02/2025 has the day or the month first."
+    )
+    sheet: str | None = Field(None, description="The sheet of a workbook.")
+
+    # An index that esstack did not build
+    id_field: str = Field("_id", description="The field that holds the ids that judgments use.")
+    text_fields: Annotated[list[str], NoDecode] = Field(
+        default_factory=list,
+        description="Fields to search and read, title first, as in `name^2,body`. Unset: by name.",
+    )
+    vector_field: str | None = Field(
+        None, description="A `dense_vector` field; `encoder` must name its model."
+    )
+    queries_per_second: float | None = Field(
+        None,
+        gt=0,
+        description="Most queries a second in `evaluate`. Unset: 10 on such an index, else no limit.",
+    )
+
     # Retrieval
+    template: Path | None = Field(
+        None, description="Your query, as a JSON template. It retrieves in place of BM25."
+    )
+    baseline: Path | None = Field(
+        None, description="A JSON template to show and compare with, beside the stack."
+    )
+    template_parameters: dict[str, Any] = Field(
+        default_factory=dict, description="Values for the placeholders of `template`, over its own `params`."
+    )
     depth: int = Field(100, ge=1, le=MAX_DEPTH, description="Products that retrieval returns.")
     window: int | None = Field(
         None, ge=1, le=MAX_DEPTH, description="Hits that each retriever gives to fusion. Unset: `depth`."
@@ -144,27 +182,43 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
 
+    @field_validator("text_fields", mode="before")
+    @classmethod
+    def _comma_separated(cls, value: Any) -> Any:
+        return (
+            [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+        )
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.url and self.cloud_id:
             raise ValueError("set url or cloud_id, not both")
         if self.window is not None and self.window < self.depth:
             raise ValueError(f"window ({self.window}) is below depth ({self.depth}); raise it or unset it")
+        if self.rerank_depth and self.rerank_depth > self.depth:
+            raise ValueError(
+                f"rerank_depth ({self.rerank_depth}) is above depth ({self.depth}); raise depth too"
+            )
         if self.field_weights is not None and not any(self.field_weights.values()):
             raise ValueError("field_weights needs at least one weight above 0")
         return self
 
     @classmethod
-    def load(cls, config: Path | str | None = None, preset: str | None = None, **flags: Any) -> Settings:
+    def load(cls, /, config: Path | str | None = None, preset: str | None = None, **flags: Any) -> Settings:
         """Read all sources. A preset yields only to flags, and a flag that is None counts as not given."""
         given = {name: value for name, value in flags.items() if value is not None}
         if preset is not None and preset not in PRESETS:
             raise UsageError(f"Unknown preset '{preset}'. There is: {', '.join(PRESETS)}.")
+        _warn_of_mistyped_variables()
         try:
             variables = EnvSettingsSource(cls)()
         except SettingsError as error:
             raise UsageError(f"An ESSTACK_ variable must hold JSON: {error}") from None
         return cls._checked(_read_config(config) | variables | PRESETS.get(preset or "", {}) | given)
+
+    @property
+    def uses_local_server(self) -> bool:
+        return not (self.url or self.cloud_id)
 
     def changed(self, **changes: Any) -> Settings:
         return self._checked(dict(self) | changes) if changes else self
@@ -173,9 +227,8 @@ class Settings(BaseSettings):
     def settings_customise_sources(
         cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any
     ) -> tuple[Any]:
-        return (
-            init_settings,
-        )  # `load` reads the other sources, so that a table replaces a weaker one whole.
+        # `load` reads the other sources itself, so that a table replaces a weaker one whole.
+        return (init_settings,)
 
     @classmethod
     def _checked(cls, values: dict[str, Any]) -> Settings:
@@ -195,11 +248,23 @@ def _read_config(config: Path | str | None) -> dict[str, Any]:
         raise UsageError(f"Cannot read the settings file {path}: {error}") from None
 
 
+def _warn_of_mistyped_variables() -> None:
+    """Not an error, since scripts keep variables of their own under this prefix."""
+    for variable in os.environ:
+        name = variable.lower().removeprefix("esstack_")
+        if name != variable.lower() and name not in Settings.model_fields and not name.startswith("test_"):
+            log.warning("%s is no setting, and is ignored%s.", variable, _suggestion(name))
+
+
+def _suggestion(name: str) -> str:
+    close = difflib.get_close_matches(name, Settings.model_fields, n=1)
+    return f" (did you mean '{close[0]}'?)" if close else ""
+
+
 def _explain(problem: Any) -> str:
     """Name the setting but never its value, which may be a secret."""
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(name, Settings.model_fields, n=1)
-        return f"Unknown setting '{name}'" + (f" (did you mean '{close[0]}'?)" if close else "")
+        return f"Unknown setting '{name}'{_suggestion(name)}"
     cause = problem["msg"].removeprefix("Value error, ")
     return f"Setting '{name}': {cause}" if name else f"Settings: {cause}"

@@ -6,15 +6,32 @@ from esstack.cli.demo import demo
 from esstack.cli.doctor import doctor
 from esstack.cli.evaluate import evaluate, score
 from esstack.cli.group import Group
+from esstack.cli.indices import copy, delete, drop, indices, rollback, update
 from esstack.cli.ingest import ingest
 from esstack.cli.options import config_option
+from esstack.cli.sample_queries import sample_queries
 from esstack.cli.search import search
 from esstack.cli.server import server
 
 
 @click.group(
     cls=Group,
-    commands=[demo, ingest, search, evaluate, score, server, doctor],
+    commands=[
+        demo,
+        ingest,
+        search,
+        evaluate,
+        score,
+        sample_queries,
+        update,
+        delete,
+        copy,
+        indices,
+        rollback,
+        drop,
+        server,
+        doctor,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="esstack")

@@ -27,9 +27,12 @@ def demo(as_json: bool, index: str, out: Path, **arguments: Any) -> None:
 
     Ingests, evaluates every stage, and stops the local server if it had to start it.
     """
+    from esstack.checkup import check_llm
+
     stack = options.open_stack()
     settings = stack.settings
-    with nullcontext() if settings.url or settings.cloud_id else local_server(settings).borrowed():
+    check_llm(settings)
+    with local_server(settings).borrowed() if settings.uses_local_server else nullcontext():
         click.echo(describe_ingest(stack.ingest(index=index, **arguments)), err=True)
         results = stack.evaluate(index=index, out=out)
     show_results(results, out, as_json)

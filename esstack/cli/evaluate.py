@@ -6,8 +6,6 @@ import click
 
 from esstack.cli import options
 
-existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 def out_option(default: str) -> options.Decorator:
     folder = click.Path(file_okay=False, path_type=Path)
@@ -19,6 +17,8 @@ def out_option(default: str) -> options.Decorator:
 @click.command()
 @options.index_option
 @out_option("results")
+@options.judgment_options
+@options.filter_option
 @click.option(
     "--candidates",
     type=click.Choice(["retrieved", "judged"]),
@@ -37,9 +37,11 @@ def evaluate(as_json: bool, out: Path, **arguments: Any) -> None:
 
     \b
     esstack evaluate --index esci --out results
+    esstack evaluate --index products --judgments labels.csv --template query.json
     esstack evaluate --index esci --llm ollama:llama3.2:3b --sample 30
     """
-    show_results(options.open_stack().evaluate(out=out, **arguments), out, as_json)
+    stack = options.open_stack()
+    show_results(stack.evaluate(out=out, **options.judged(stack, arguments)), out, as_json)
 
 
 def show_results(results: Any, out: Path, as_json: bool) -> None:
@@ -49,8 +51,8 @@ def show_results(results: Any, out: Path, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("qrels", type=existing_file)
-@click.argument("run", type=existing_file)
+@click.argument("qrels", type=options.existing_file)
+@click.argument("run", type=options.existing_file)
 @options.scoring_options
 @options.json_option
 def score(as_json: bool, **arguments: Any) -> None:

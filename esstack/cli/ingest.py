@@ -13,9 +13,7 @@ if TYPE_CHECKING:
 source_options = options.combined(
     click.option(
         "--locale",
-        default="us",
-        show_default=True,
-        help="The text's language: us, es, jp or a code such as de. For ESCI also several (us,es) or all.",
+        help="Language: us, es, jp or a code such as de. For ESCI also several (us,es) or all.  [default: us]",
     ),
     click.option(
         "--split", default="test", show_default=True, help="Which queries: test, train, dev or all."
@@ -35,7 +33,8 @@ source_options = options.combined(
 @click.argument("source")
 @options.index_option
 @source_options
-@options.setting("--encoder", "Embedding model, by name or folder.", metavar="MODEL")
+@options.catalogue_file_options
+@options.encoder_option
 @options.setting("--shards", "Primary shards.  [default: 1]", type=int)
 @options.setting("--replicas", "Replicas.  [default: 1 if there is a second node]", type=int)
 @options.setting("--ray", "Spread embedding and loading over this Ray cluster.", metavar="ADDRESS")
@@ -45,12 +44,13 @@ source_options = options.combined(
 def ingest(as_json: bool, **arguments: Any) -> None:
     """Load a catalogue, with its judgments, into an index.
 
-    SOURCE is a folder in ESCI, WANDS or BEIR layout, `esci` to download that data set (1.2 GB), or `sample`.
+    SOURCE is a catalogue file (CSV, TSV, JSON, JSON Lines, Parquet or xlsx, compressed or not), a folder in ESCI,
+    WANDS or BEIR layout, `esci` to download that data set (1.2 GB), or `sample`.
     The old index serves until the new one is whole. With --sample, ESCI keeps only those queries' products.
 
     \b
     esstack ingest esci --index esci --sample 500
-    esstack ingest data/wands --index wands
+    esstack ingest products.csv --index shop --column id=Art.-Nr.
     """
     report = options.open_stack().ingest(**arguments)
     options.show(as_json, asdict(report), describe_ingest(report))
@@ -58,6 +58,9 @@ def ingest(as_json: bool, **arguments: Any) -> None:
 
 def describe_ingest(report: IngestReport) -> str:
     content = f"{report.products:,} products and {report.queries:,} queries from {report.source}"
+    content = content.replace(" and 0 queries", "") + (
+        f", without {report.skipped:,} bad rows" if report.skipped else ""
+    )
     if report.unchanged:
         return f"'{report.index}' already holds these {content}; nothing was changed."
     return f"'{report.index}' now holds {content} ({report.embedded:,} embedded, {report.seconds:.1f} s)."

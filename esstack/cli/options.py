@@ -37,16 +37,13 @@ def setting(flag: str, help: str, **options: Any) -> Decorator:
     return click.option(flag, help=help, callback=remember, expose_value=False, **options)
 
 
-def _remember_pairs(context: click.Context, _: click.Parameter, pairs: tuple[str, ...]) -> None:
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals:
-            raise click.BadParameter("write it as NAME=VALUE, such as rerank_depth=50.")
+def _remember_pairs(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> None:
+    for name, text in _split_pairs(context, parameter, pairs).items():
         value: Any = text
         if text.startswith(("{", "[")):
             with contextlib.suppress(ValueError):
                 value = json.loads(text)
-        context.meta.setdefault(SETTINGS, {})[name.strip().replace("-", "_")] = value
+        context.meta.setdefault(SETTINGS, {})[name.replace("-", "_")] = value
 
 
 def given_settings() -> dict[str, Any]:
@@ -65,6 +62,13 @@ def open_stack() -> Stack:
     return Stack(**given_settings())
 
 
+def judged(stack: Stack, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments, with those of `judgment_options` read into one set of judgments."""
+    rest = {name: value for name, value in arguments.items() if name not in ("queries", "columns")}
+    files = {name: arguments[name] for name in ("queries", "columns")}
+    return rest | {"judgments": stack.judgments(arguments["index"], arguments["judgments"], **files)}
+
+
 def show(as_json: bool, data: Any, text: str) -> None:
     click.echo(json.dumps(data, indent=2, ensure_ascii=False, default=str) if as_json else text)
 
@@ -74,6 +78,78 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+def _split_pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as NAME=VALUE.")
+    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in pairs)}
+
+
+def column_option(roles: str) -> Decorator:
+    help = f"The header of a column that has no usual name; may be repeated. Roles: {roles}."
+    return click.option(
+        "--column", "columns", multiple=True, metavar="ROLE=HEADER", callback=_split_pairs, help=help
+    )
+
+
+existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+seed_option = click.option("--seed", default=42, show_default=True, help="Seed of the sample.")
+encoder_option = setting("--encoder", "Embedding model, by name or folder.", metavar="MODEL")
+filter_option = click.option(
+    "--filter",
+    "filters",
+    multiple=True,
+    metavar="FILTER",
+    help="Such as 'price<500' or brand=Sony; may be repeated.",
+)
+parameter_option = click.option(
+    "--param",
+    "parameters",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_split_pairs,
+    help="A value for the template.",
+)
+dialect_options = combined(
+    setting("--encoding", "The file's text encoding, such as cp1250.", metavar="NAME"),
+    setting("--decimal", "The decimal mark, if the file cannot tell.", type=click.Choice([".", ","])),
+    setting("--dates", "The order in dates, if the file cannot tell.", type=click.Choice(["dmy", "mdy"])),
+    setting("--sheet", "The sheet of a workbook.", metavar="NAME"),
+)
+catalogue_file_options = combined(
+    column_option("id, title, description, brand, category, color, bullets, price, stock, image"),
+    click.option("--skip-bad-rows", is_flag=True, help="List and leave out rows that cannot be loaded."),
+    dialect_options,
+)
+foreign_text_options = combined(
+    setting(
+        "--id-field", "In an index that esstack did not make: the id field.  [default: _id]", metavar="FIELD"
+    ),
+    setting("--text-fields", "Its text fields, title first, as in name^2,description.", metavar="FIELDS"),
+)
+foreign_options = combined(
+    foreign_text_options,
+    setting("--vector-field", "Its dense_vector field, whose model --encoder names.", metavar="FIELD"),
+    encoder_option,
+    setting(
+        "--template", "Your query as a JSON template, to retrieve with in place of BM25.", type=existing_file
+    ),
+    setting("--baseline", "Your query as a JSON template, only to compare with.", type=existing_file),
+)
+judgment_options = combined(
+    click.option(
+        "--judgments",
+        type=existing_file,
+        multiple=True,
+        help="A table of query, id and grade, TREC qrels or a Quepid export; may be repeated.  [default: stored]",
+    ),
+    click.option(
+        "--queries",
+        type=existing_file,
+        help="TREC topics, or a table of the queries' text, filters, tags or traffic.",
+    ),
+    column_option("query, query_id, id, grade, filters, locale, tags, traffic"),
+    dialect_options,
+)
 config_option = setting(
     "--config", "Settings file.  [default: esstack.toml]", type=click.Path(path_type=Path)
 )
@@ -111,10 +187,11 @@ ranking_options = combined(
     setting("--blend", "The cross-encoder's share of the final score, 0 to 1.", type=float),
     llm_options,
     preset_option,
+    foreign_options,
 )
 sample_options = combined(
     click.option("--sample", type=click.IntRange(1), metavar="N", help="Use only N judged queries."),
-    click.option("--seed", default=42, show_default=True, help="Seed of the sample."),
+    seed_option,
 )
 scoring_options = combined(
     click.option(

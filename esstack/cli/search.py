@@ -16,9 +16,11 @@ TITLE_WIDTH = 70
 @click.command()
 @click.argument("text")
 @options.index_option
-@click.option("--stage", help="Stop after this stage: bm25, dense, hybrid, cross_encoder or llm.")
+@click.option("--stage", help="Stop after this stage: baseline, bm25, dense, hybrid, cross_encoder or llm.")
 @click.option("--top", default=10, show_default=True, help="Hits to show.")
 @click.option("--locale", default="", help="Which of the index's locales to search.  [default: its first]")
+@options.filter_option
+@options.parameter_option
 @options.ranking_options
 @options.common_options
 def search(as_json: bool, **arguments: Any) -> None:
@@ -26,6 +28,7 @@ def search(as_json: bool, **arguments: Any) -> None:
 
     \b
     esstack search "waterproof hiking boots" --index demo
+    esstack search sofa --index demo --filter 'price<500' --filter 'stock>0'
     """
     hits = options.open_stack().search(**arguments)
     options.show(as_json, {"hits": [hit.to_json() for hit in hits]}, _table(hits))

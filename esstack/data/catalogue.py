@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from esstack.records import Judgments, Product, TextKind
-
-AttributeType = Literal["keyword", "number", "boolean", "date"]
+from esstack.data.tables.table import Dialect
+from esstack.errors import UsageError
+from esstack.records import AttributeType, Judgments, Product, TextKind
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class Catalogue:
     kind: TextKind = "products"
     attributes: Mapping[str, AttributeType] = field(default_factory=dict)
     judgments: Judgments | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """What each column of a file was taken for."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    skipped: int = 0
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,16 @@ class Selection:
     sample: int | None = None
     """Keep this many queries, drawn by `seed`. ESCI then keeps only their judged products."""
     seed: int = 42
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """A file's header for each role, where it is not a usual one."""
+    dialect: Dialect = field(default_factory=Dialect)
+    skip_bad_rows: bool = False
+
+    @property
+    def locale(self) -> str:
+        if len(self.locales) > 1 or self.locales == ("all",):
+            raise UsageError("Only ESCI has several locales. Name this source's one.")
+        return self.locales[0]
 
 
 Reader = Callable[[Path, Selection], Catalogue | None]

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from esstack.cleaning import clean
 from esstack.data.catalogue import Catalogue, Selection
-from esstack.data.cleaning import clean
-from esstack.data.labels import ESCI_LABELS, gather, grade_of, sample_queries
-from esstack.data.rows import Row, delimited_rows, parquet_columns, parquet_rows
+from esstack.data.labels import ESCI_LABELS, esci_grade, gather, sample_queries
+from esstack.data.rows import Rows
+from esstack.data.tables.parquet import Row, parquet_columns, parquet_rows
 from esstack.errors import DataError
 from esstack.files import fingerprint
 from esstack.languages import language_of
@@ -90,7 +91,7 @@ def _read_queries(
                 if asked.setdefault(id, query)[1] != query[1]:  # One id in two locales is two queries.
                     id = f"{id}-{query[1]}"
                     asked[id] = query
-                yield id, row["product_id"], grade_of(row["esci_label"], ESCI_LABELS, file.name)
+                yield id, row["product_id"], esci_grade(row["esci_label"], file.name)
 
     grades = gather(judged_pairs())
     if not grades:
@@ -128,5 +129,5 @@ def _is_one_of(column: str, values: Sequence[Any]) -> Any:
 
 
 def _read_sources(path: Path) -> dict[str, str]:
-    rows = delimited_rows(path, ["query_id", "source"], ",") if path.exists() else ()
+    rows = Rows(path, ["query_id", "source"]) if path.exists() else ()
     return {row["query_id"]: row["source"] for _, row in rows}

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from esstack.errors import DataError
 from esstack.progress import log
@@ -10,15 +10,48 @@ from esstack.records import JudgedQuery
 
 ESCI_LABELS = {3.0: "Exact", 2.0: "Substitute", 1.0: "Complement", 0.0: "Irrelevant"}
 WANDS_LABELS = {2.0: "Exact", 1.0: "Partial", 0.0: "Irrelevant"}
+SCALES = [
+    ESCI_LABELS,
+    WANDS_LABELS,
+    *(
+        {float(grade): name for grade, name in reversed(list(enumerate(names.split(", "))))}
+        for names in (
+            "Poor, Fair, Good, Perfect",
+            "Bad, Fair, Good, Excellent, Perfect",
+            "Not relevant, Relevant",
+            "Not relevant, Relevant, Highly relevant",
+            "Not relevant, Partially relevant, Relevant, Highly relevant",
+        )
+    ),
+]
+SYNONYMS = {
+    "Not relevant": ("irrelevant", "non-relevant", "no", "false"),
+    "Irrelevant": ("not relevant", "i"),
+    "Relevant": ("yes", "true"),
+    "Partially relevant": ("somewhat relevant",),
+    "Exact": ("e",),
+    "Substitute": ("s",),
+    "Complement": ("c",),
+}
 
 
-def grade_of(label: str | None, labels: Mapping[float, str], where: str) -> float:
-    """A label may be spelled out or given by its first letter."""
-    word = (label or "").strip().casefold()
-    for grade, name in labels.items():
-        if word in (name.casefold(), name[0].casefold()):
-            return grade
-    raise DataError(f"{where}: the label '{label}' is not one of {', '.join(labels.values())}.")
+def label_grades(labels: Mapping[float, str]) -> dict[str, float]:
+    """The grade of every spelling, in lower case."""
+    return {word: grade for grade, name in labels.items() for word in (name.lower(), *SYNONYMS.get(name, ()))}
+
+
+def grade_reader(labels: Mapping[float, str]) -> Callable[[str | None, str], float]:
+    grades = label_grades(labels)
+
+    def grade_of(label: str | None, where: str) -> float:
+        if (grade := grades.get((label or "").strip().lower())) is None:
+            raise DataError(f"{where}: the label '{label}' is not one of {', '.join(labels.values())}.")
+        return grade
+
+    return grade_of
+
+
+esci_grade, wands_grade = grade_reader(ESCI_LABELS), grade_reader(WANDS_LABELS)
 
 
 def gather(rows: Iterable[tuple[str, str, float]]) -> dict[str, dict[str, float]]:

@@ -1,64 +1,33 @@
-"""Reads the rows of the fixed-format files that public data sets come in."""
+"""Reads the files of public data sets, whose columns have fixed names."""
 
-import csv
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-import orjson
-
+from esstack.data.tables.opening import open_table
+from esstack.data.tables.parquet import require_columns
+from esstack.data.tables.table import Dialect
+from esstack.data.tables.values import as_text
 from esstack.errors import DataError
 
-Row = dict[str, Any]
 
+class Rows:
+    """Iterates over each row's place, for messages, and its cells as text. An empty cell is ""."""
 
-def delimited_rows(path: Path, needed: Sequence[str], delimiter: str = "\t") -> Iterator[tuple[str, Row]]:
-    """Each row with its place, for messages."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.DictReader(file, delimiter=delimiter, restval="")
-        require_columns(path, reader.fieldnames or [], needed)
-        for row in reader:
-            yield f"{path.name}, line {reader.line_num}", row
+    def __init__(self, path: Path, needed: Sequence[str], filled: Sequence[str] = ()) -> None:
+        """The file must have the `needed` columns, and every row a value for those that are `filled`."""
+        self._table, _ = open_table(path, {name: [name] for name in [*filled, *needed]}, Dialect())
+        self._filled = filled
+        require_columns(path, list(self._table.headers), [*filled, *needed])
 
+    def __iter__(self) -> Iterator[tuple[str, dict[str, str]]]:
+        for number, cells in self._table.rows():
+            if empty := [name for name in self._filled if name not in cells]:
+                raise DataError(f"{self._table.where(number)} has no {empty[0]}.")
+            yield (
+                self._table.where(number),
+                defaultdict(str, {name: as_text(cell) for name, cell in cells.items()}),
+            )
 
-def json_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[str, Row]]:
-    with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
-                where = f"{path.name}, line {number}"
-                try:
-                    row = orjson.loads(line)
-                except ValueError as error:
-                    raise DataError(f"{where} is not JSON: {error}") from None
-                require_columns(where, list(row), needed)
-                yield where, row
-
-
-def parquet_columns(path: Path) -> list[str]:
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        return list(pyarrow.parquet.read_schema(path).names)
-    except pyarrow.ArrowInvalid as error:
-        with path.open("rb") as file:
-            is_pointer = file.read(24).startswith(b"version https://git-lfs")
-        cause = "it is a Git LFS pointer; run `git lfs pull`" if is_pointer else str(error)
-        raise DataError(f"{path} is not a Parquet file: {cause}.") from None
-
-
-def parquet_rows(path: Path, columns: Sequence[str], keep: Any = None) -> Iterator[Row]:
-    """Streams page by page, since one row group can hold gigabytes. `keep` is an Arrow expression."""
-    import pyarrow
-    import pyarrow.parquet
-
-    require_columns(path, parquet_columns(path), columns)
-    with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-        for batch in file.iter_batches(4096, columns=list(columns), use_threads=False):
-            table = pyarrow.Table.from_batches([batch])
-            yield from (table if keep is None else table.filter(keep)).to_pylist()
-
-
-def require_columns(where: Path | str, found: Sequence[str], needed: Sequence[str]) -> None:
-    if missing := [name for name in needed if name not in found]:
-        raise DataError(f"{where} lacks {', '.join(missing)}. It has: {', '.join(found) or 'nothing'}.")
+    def count(self) -> int:
+        return sum(1 for _ in self)

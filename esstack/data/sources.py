@@ -5,12 +5,13 @@ from pathlib import Path
 from esstack.data.beir import read_beir
 from esstack.data.bundled import read_sample
 from esstack.data.catalogue import Catalogue, Reader, Selection
+from esstack.data.catalogue_file import read_catalogue_file
 from esstack.data.download import download
 from esstack.data.esci import read_esci
 from esstack.data.wands import read_wands
 from esstack.errors import DataError
 
-READERS: list[Reader] = [read_esci, read_wands, read_beir]
+READERS: list[Reader] = [read_esci, read_wands, read_beir, read_catalogue_file]
 
 
 def open_source(source: str | Path, selection: Selection, home: Path) -> Catalogue:
@@ -27,4 +28,6 @@ def open_source(source: str | Path, selection: Selection, home: Path) -> Catalog
                 return catalogue
     except (OSError, UnicodeError) as error:
         raise DataError(f"Cannot read {path}: {error}") from error
-    raise DataError(f"{path} is not in the layout of ESCI, WANDS or BEIR.")
+    raise DataError(
+        f"{path} is a folder, but not in the layout of ESCI, WANDS or BEIR. Name the catalogue file."
+    )

@@ -8,6 +8,8 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from esstack.data.labels import gather
+from esstack.data.tables.streams import text_encoding, text_lines
+from esstack.data.tables.table import Dialect
 from esstack.errors import DataError
 from esstack.files import write_text
 
@@ -74,13 +76,9 @@ def _escape(id: str) -> str:
 
 def _lines(path: Path, layout: str, *, more_allowed: bool) -> Iterator[tuple[int, list[str]]]:
     count = len(layout.split())
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            for line, fields in enumerate(map(str.split, file), 1):
-                if not fields or fields[0] == "#":
-                    continue
-                if len(fields) < count or (len(fields) > count and not more_allowed):
-                    raise DataError(f"{path.name}, line {line} has {len(fields)} fields, not `{layout}`.")
-                yield line, fields
-    except (OSError, UnicodeError) as error:
-        raise DataError(f"Cannot read {path}: {error}") from error
+    for line, fields in enumerate(map(str.split, text_lines(path, text_encoding(path, Dialect()))), 1):
+        if not fields or fields[0] == "#":
+            continue
+        if len(fields) < count or (len(fields) > count and not more_allowed):
+            raise DataError(f"{path.name}, line {line} has {len(fields)} fields, not `{layout}`.")
+        yield line, fields

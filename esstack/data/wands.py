@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from esstack.data.catalogue import AttributeType, Catalogue, Selection
-from esstack.data.cleaning import clean
-from esstack.data.labels import WANDS_LABELS, gather, grade_of, sample_queries
-from esstack.data.rows import delimited_rows
-from esstack.records import JudgedQuery, Judgments, Product
+from esstack.cleaning import clean
+from esstack.data.catalogue import Catalogue, Selection
+from esstack.data.labels import WANDS_LABELS, gather, sample_queries, wands_grade
+from esstack.data.rows import Rows
+from esstack.data.trec import number
+from esstack.records import AttributeType, JudgedQuery, Judgments, Product
 
 NUMBERS: dict[str, AttributeType] = dict.fromkeys(
     ("rating_count", "average_rating", "review_count"), "number"
@@ -17,30 +18,30 @@ NUMBERS: dict[str, AttributeType] = dict.fromkeys(
 def read_wands(path: Path, selection: Selection) -> Catalogue | None:
     if not (path / "product.csv").exists():
         return None
-    locale = selection.locales[0]
+    locale = selection.locale
+    listings = Rows(path / "product.csv", ["product_name"], filled=["product_id"])
 
     def products() -> Iterator[Product]:
-        for _, row in delimited_rows(path / "product.csv", ["product_id", "product_name"]):
+        for where, row in listings:
             yield Product(
                 row["product_id"],
                 title=clean(row["product_name"]),
-                category=clean(row.get("product_class")),
+                category=clean(row["product_class"]),
                 description=clean(
-                    f"{row.get('product_description', '')} {row.get('product_features', '').replace('|', ' ')}"
+                    f"{row['product_description']} {row['product_features'].replace('|', ' ')}"
                 ),
                 locale=locale,
-                attributes={name: float(row[name]) for name in NUMBERS if row.get(name)},
+                attributes={name: number(row[name], where) for name in NUMBERS if row[name]},
             )
 
     grades = gather(
-        (row["query_id"], row["product_id"], grade_of(row["label"], WANDS_LABELS, where))
-        for where, row in delimited_rows(path / "label.csv", ["query_id", "product_id", "label"])
+        (row["query_id"], row["product_id"], wands_grade(row["label"], where))
+        for where, row in Rows(path / "label.csv", [], filled=["query_id", "product_id", "label"])
     )
     queries = [
         JudgedQuery(row["query_id"], row["query"], grades.get(row["query_id"], {}), locale)
-        for _, row in delimited_rows(path / "query.csv", ["query_id", "query"])
+        for _, row in Rows(path / "query.csv", [], filled=["query_id", "query"])
     ]
     queries = sample_queries(queries, selection.sample, selection.seed)
     judgments = Judgments(queries, WANDS_LABELS, "Wayfair WANDS (Chen et al., 2022)")
-    size = sum(1 for _ in delimited_rows(path / "product.csv", []))
-    return Catalogue("WANDS", products, size, (locale,), attributes=NUMBERS, judgments=judgments)
+    return Catalogue("WANDS", products, listings.count(), (locale,), attributes=NUMBERS, judgments=judgments)

@@ -59,3 +59,10 @@ def python_analyzer(language: str) -> Callable[[str], str]:
         return " ".join(filter(None, map(terms, words)))
 
     return analyze
+
+
+def needs_original_text(query: str, language: str) -> bool:
+    """Analysis leaves nothing of "The The", and has only pairs where 傘 is one character."""
+    return all(
+        len(term) == 1 and STARTS_UNSPACED.match(term) for term in python_analyzer(language)(query).split()
+    )

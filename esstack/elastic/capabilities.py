@@ -5,7 +5,7 @@ from typing import Any
 
 from esstack.elastic.connection import Client
 from esstack.elastic.failures import RefusedError
-from esstack.elastic.requests import fused_retriever
+from esstack.elastic.requests import fused_search
 from esstack.languages import LANGUAGE_NAMES
 
 NO_INDEX = "esstack-.none*"  # A request is checked against the licence even if it matches no index.
@@ -14,10 +14,10 @@ HIDDEN = "(not shown to this user)"
 
 def why_no_native_fusion(client: Client, index: str, method: str) -> str | None:
     """None if the server's own `rrf` or `linear` retriever works."""
-    nothing: dict[str, Any] = {"standard": {"query": {"match_none": {}}}}
-    probe = fused_retriever(method, [nothing, nothing], weights=[1, 1], window=1, rrf_k=60)
+    nothing: dict[str, Any] = {"query": {"match_none": {}}}
+    probe = fused_search(method, [nothing, nothing], weights=[1, 1], window=1, rrf_k=60)
     try:
-        client.search(index=index, retriever=probe, size=1)
+        client.search(index=index, size=1, **probe)
     except RefusedError as refusal:
         if reason := missing_fusion(refusal):
             return reason
@@ -29,7 +29,9 @@ def missing_fusion(refusal: RefusedError) -> str | None:
     """A missing privilege is a 403 too, so only the text tells."""
     if refusal.status == 403 and "current license is non-compliant for" in refusal.reason:
         return "its licence does not cover it"
-    if refusal.status == 400 and "unknown retriever" in refusal.reason:
+    if refusal.status == 400 and any(
+        text in refusal.reason for text in ("unknown retriever", "in [retriever]")
+    ):
         return "it has no such retriever"
     return None
 

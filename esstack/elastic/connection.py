@@ -70,10 +70,12 @@ class Client(Elasticsearch):
                 "certificate that signed the cluster's, and check the host name and that it speaks https."
             )
         if isinstance(error, ConnectionTimeout):
-            return ServerError(
+            late = ServerError(
                 f"The request to {self.address} timed out. Check the cluster's load, or raise "
                 "ESSTACK_REQUEST_TIMEOUT."
             )
+            late.passing = len(self.transport.node_pool) > 1  # A machine that is gone does not even refuse.
+            return late
         unreachable = ServerError(
             f"Cannot reach Elasticsearch at {self.address}. Check that it runs, and the address, port and "
             "scheme (http or https) in ESSTACK_URL."

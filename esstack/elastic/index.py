@@ -1,70 +1,110 @@
-"""An index opened for searching."""
+"""An index opened for searching: what esstack's own indices and other people's have in common."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from esstack.elastic.builds import Build, check_name, describe_indices, list_builds
 from esstack.elastic.connection import Client
-from esstack.elastic.documents import PRODUCT_FIELDS, to_product
-from esstack.elastic.reading import get_sources, multi_search, scan
-from esstack.elastic.record import IndexRecord
-from esstack.elastic.requests import Json, ids_search
-from esstack.errors import ServerError
-from esstack.records import Product, Request
+from esstack.elastic.fields import Field, filter_clauses
+from esstack.elastic.reading import multi_search
+from esstack.elastic.requests import Json
+from esstack.records import Product, Request, TextKind, TextStyle
+
+Encode = Callable[[list[str]], Any]
 
 
-class SearchIndex:
-    """Bound to one build, so that a swap of the alias cannot mix two builds in one ranking."""
+@dataclass(frozen=True)
+class Vectors:
+    field: str
+    model: str
+    query_prompt: str | None
+    """None leaves it to the model."""
 
-    def __init__(self, client: Client, build: Build) -> None:
-        self.client, self.build = client, build
-        self.record, self.recipe = build.record, build.record.recipe
 
-    @classmethod
-    def open(cls, client: Client, name: str) -> "SearchIndex":
-        check_name(name)
-        for index, description in describe_indices(client, name).items():
-            record = IndexRecord.from_mappings(index, description.get("mappings", {}))
-            if record is None:
-                raise ServerError(f"esstack did not make the index '{name}', and so cannot search it.")
-            return cls(client, Build(index, record, serving=True))
-        names = ", ".join(build.record.name for build in list_builds(client) if build.serving)
-        raise ServerError(
-            f"There is no index '{name}' at {client.address}. Make it with `esstack ingest SOURCE --index "
-            f"{name}`" + (f", or use one of: {names}." if names else ".")
-        )
+@dataclass
+class SearchIndex(ABC):
+    client: Client
+    name: str
+    target: str
+    """What requests are sent to."""
+    kind: TextKind
+    locales: tuple[str, ...]
+    text_style: TextStyle
+    id_field: str
+    fields: Mapping[str, Field]
+    vectors: Vectors | None
+    shards: int
+
+    @abstractmethod
+    def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json: ...
+
+    @abstractmethod
+    def check_encoder(self, model: str, weights_hash: str, encode: Encode, document_prompt: str) -> None:
+        """Raises unless this is the model that made the index's vectors."""
+
+    @abstractmethod
+    def fetch(self, wanted: Sequence[tuple[Request, Sequence[str]]]) -> list[dict[str, Product]]:
+        """For each (request, ids), those products by id; all in one round trip."""
+
+    @abstractmethod
+    def products(self) -> Iterator[Product]: ...
+
+    @abstractmethod
+    def provenance(self) -> dict[str, Any]:
+        """What tells this index's content from another's, for the record of a result."""
+
+    def count(self) -> int:
+        return int(self.client.count(index=self.target)["count"])
+
+    def restrictions(self, request: Request) -> list[Json]:
+        """The filters that every retriever applies before it ranks."""
+        filters = filter_clauses(request.filters, self.fields)
+        if request.candidates is not None:
+            filters.append(self.by_id(request.candidates))
+        return filters
+
+    def by_id(self, ids: Sequence[str]) -> Json:
+        is_number = Field("number", self.id_field) in self.fields.values()
+        return {"terms": {self.id_field: [id for id in ids if not is_number or id.lstrip("-").isdecimal()]}}
+
+    def present(self, request: Request) -> set[str]:
+        """Which of the request's candidates the index holds."""
+        body = {"query": {"bool": {"filter": self.restrictions(request)}}, **self.one_hit_for_each_id()}
+        return set(self.search([(request, body, len(request.candidates or ()))])[0])
+
+    def one_hit_for_each_id(self) -> Json:
+        return {}
 
     def search(self, searches: Sequence[tuple[Request, Json, int]]) -> list[dict[str, float]]:
-        """For each (request, retriever, size), scores by product id; all in one round trip."""
+        """For each (request, body, size), scores by product id in the server's order; all in one round trip."""
+        # Loading stored fields would take longer than the search, so ids come from doc values where they can.
+        ids_only: Json = {"stored_fields": "_none_", "docvalue_fields": [self.id_field]}
+        options = {"track_total_hits": False} | ({"_source": False} if self.id_field == "_id" else ids_only)
         hit_lists = multi_search(
             self.client,
             [
-                (f"the search for '{request.text}'", self._header(request), ids_search(retriever, size))
-                for request, retriever, size in searches
+                (
+                    f"the search for '{request.text[:200]}'",
+                    self.header(request),
+                    body | options | {"size": size},
+                )
+                for request, body, size in searches
             ],
         )
-        return [{hit["fields"]["id"][0]: hit["_score"] for hit in hits} for hits in hit_lists]
+        found: list[dict[str, float]] = [{} for _ in hit_lists]
+        for scores, hits in zip(found, hit_lists, strict=True):
+            for hit in hits:
+                scores.setdefault(self.id_of(hit), hit["_score"] or 0.0)  # Variants may share an id.
+        return found
 
-    def fetch(self, wanted: Sequence[tuple[Request, Sequence[str]]]) -> list[dict[str, Product]]:
-        """For each (request, ids), those products by id; all in one round trip."""
-        keys = [
-            {id: self.recipe.document_id(id, self.recipe.locale_for(request.locale)) for id in ids}
-            for request, ids in wanted
-        ]
-        distinct = list({key: None for by_id in keys for key in by_id.values()})
-        sources = get_sources(self.client, self.build.index, distinct, PRODUCT_FIELDS)
-        return [
-            {id: to_product(sources[key]) for id, key in by_id.items() if key in sources} for by_id in keys
-        ]
+    def id_of(self, hit: Json) -> str:
+        return str(hit.get("fields", {}).get(self.id_field, [hit.get("_id")])[0])
 
-    def products(self) -> Iterator[Product]:
-        return (
-            to_product(hit["_source"]) for hit in scan(self.client, self.build.index, source=PRODUCT_FIELDS)
-        )
-
-    def _header(self, request: Request) -> Json:
+    def header(self, request: Request) -> Json:
         # Replicas hold different HNSW graphs: one query always goes to the same ones, so it repeats itself.
-        header = {"index": self.build.index, "preference": f"q{zlib.crc32(request.text.encode())}"}
-        if self.recipe.shards > 1:
+        header = {"index": self.target, "preference": f"q{zlib.crc32(request.text.encode())}"}
+        if self.shards > 1:
             header["search_type"] = "dfs_query_then_fetch"  # BM25 from the whole index's statistics.
         return header

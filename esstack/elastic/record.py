@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from esstack.elastic.analysis import python_analyzer
 from esstack.errors import ModelError, ServerError, UsageError
 from esstack.languages import language_of
-from esstack.records import TextKind, TextStyle
+from esstack.records import AttributeType, TextKind, TextStyle
 
 FORMAT = 1
 META_KEY = "esstack"
@@ -47,7 +47,7 @@ class Recipe(BaseModel, frozen=True):
 
     kind: TextKind
     locales: tuple[str, ...]
-    attributes: dict[str, Literal["keyword", "number", "boolean", "date"]]
+    attributes: dict[str, AttributeType]
     analysis: Literal["server", "python", "whitespace"]
     text_style: TextStyle
     embedding: Embedding
@@ -57,6 +57,12 @@ class Recipe(BaseModel, frozen=True):
     bm25_b: float
     shards: int
     replicas: int | None
+
+    def takes(self, other: "Recipe") -> bool:
+        """Whether products planned for `other` can go into an index built by this recipe."""
+        may_differ: Any = {"attributes": True, "vector_index": True, "embedding": {"probe", "runtime"}}
+        same_kinds = all(self.attributes.get(name, kind) == kind for name, kind in other.attributes.items())
+        return same_kinds and self.model_dump(exclude=may_differ) == other.model_dump(exclude=may_differ)
 
     def terms(self, text: str, locale: str) -> str:
         """What goes into, and is asked of, the `terms` fields."""
@@ -89,6 +95,8 @@ class IndexRecord(BaseModel, frozen=True):
     queries: int = 0
     data_hash: str = ""
     judgments_hash: str = ""
+    roles: dict[str, str] = {}
+    """The file's column for each role, so that an update need not name them again."""
 
     def meta(self) -> dict[str, Any]:
         return {META_KEY: self.model_dump(mode="json")}

@@ -44,7 +44,10 @@ def load_judgments(client: Client, build: Build) -> Judgments | None:
         ids = [str(position) for position in range(start, min(start + PAGE, build.record.queries))]
         for document in get_sources(client, index, ids).values():
             del document["position"]
-            document |= {"grades": dict(document["grades"]), "tags": tuple(document["tags"])}
+            document |= {
+                "grades": dict(document["grades"]),
+                **{name: tuple(document.get(name, ())) for name in ("tags", "filters")},
+            }
             queries.append(JudgedQuery(**document))
     if len(queries) != build.record.queries:
         raise ServerError(f"Some judgments in {index} have been deleted. Ingest again with --force.")

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from esstack.errors import DataError, UsageError
+from esstack.evaluation.coverage import missing_products
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import DEFAULT_METRICS, Scorer
 from esstack.evaluation.results import UNJUDGED, Results, StageResult, label_names
@@ -28,28 +29,40 @@ class Protocol:
     """`judged` ranks each query's judged list instead of searching the index, as in ESCI's task 1."""
     metrics: Sequence[str] = ()
     """Beyond the usual four."""
+    filters: Sequence[str] = ()
+    """Apply to every query, beside its own."""
 
 
-def evaluate(pipeline: Pipeline, judgments: Judgments, protocol: Protocol = Protocol()) -> Results:
+def evaluate(
+    pipeline: Pipeline,
+    judgments: Judgments,
+    protocol: Protocol | None = None,
+    queries_per_second: float | None = None,
+) -> Results:
+    protocol = protocol or Protocol()
     gains = choose_gains(judgments, protocol.gains, protocol.relevant_from)
     whole_list = ["ndcg"] if protocol.candidates == "judged" else []
     scorer = Scorer(judgments, gains, [*DEFAULT_METRICS, *whole_list, *protocol.metrics])
     judged = set(scorer.query_ids)
     queries = {query.id: query for query in judgments.queries if query.id in judged}
-    runs = run_queries(pipeline, {id: to_request(query, protocol) for id, query in queries.items()})
+    index = pipeline.index
+    missing = missing_products(index, judgments)
+    requests = {id: to_request(query, protocol) for id, query in queries.items()}
+    runs = run_queries(pipeline, requests, queries_per_second)
     names = label_names(judgments)
-    record = pipeline.index.record
     last_retriever = pipeline.retrievers[-1]
     return Results(
         protocol={
             **scoring_protocol(scorer, gains),
-            "products": record.products,
+            "products": index.count(),
             "candidates": protocol.candidates,
             "mrr_cutoff": max(len(step.ids) for run in runs.values() for step in run.steps.values()),
             "unjudged_queries": len(judgments.queries) - len(queries),
+            "missing_products": len(missing),
+            "filters": list(protocol.filters),
             "judgments": judgments.origin,
-            "index": record.name,
-            "locales": list(record.recipe.locales),
+            "index": index.name,
+            "locales": list(index.locales),
             "fusion": last_retriever.description if isinstance(last_retriever, HybridRetriever) else None,
         },
         stages=[_summarise(name, run, scorer, queries, names) for name, run in runs.items()],
@@ -62,7 +75,10 @@ def to_request(query: JudgedQuery, protocol: Protocol) -> Request:
         check_query(query.text)
     except UsageError as error:
         raise DataError(f"Judged query {query.id}: {error}") from None
-    return Request(query.text, query.locale, tuple(query.grades) if protocol.candidates == "judged" else None)
+    candidates = tuple(query.grades) if protocol.candidates == "judged" else None
+    return Request(
+        query.text, query.locale, candidates, (*protocol.filters, *query.filters), query.parameters
+    )
 
 
 def _summarise(

@@ -18,6 +18,10 @@ METRICS_FILE, REPORT_FILE, CHART_FILE, QRELS_FILE = (
 
 def prepare_folder(folder: Path) -> None:
     """Fails before the work rather than after it."""
+    if (folder / QRELS_FILE).exists() and not (folder / "runs").is_dir():
+        raise UsageError(
+            f"{folder / QRELS_FILE} is not from an evaluation, and would be overwritten. Choose another --out."
+        )
     try:
         (folder / "runs").mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -32,6 +32,7 @@ PLAIN = {
     "set_map", "set_recall", "set_relative_P", "utility", "gm_map", "gm_bpref", "num_q", "num_ret", "num_rel",
     "num_rel_ret", "num_nonrel_judged_ret",
 }  # fmt: skip
+GRADED = {"ndcg", "ndcg_cut", "ndcg_rel", "Rndcg", "G"}
 MAX_WHOLE_GAIN = 10_000  # trec_eval counts in an array as long as the largest gain.
 
 Scores = dict[str, dict[str, float]]
@@ -81,7 +82,13 @@ class Scorer:
             for query in judgments.queries
             if any(grade >= 0 for grade in query.grades.values())
         }
-        self._level = max(1, round(gains.by_grade[gains.lowest_relevant] * scale))
+        self._relevance = {
+            query.id: {
+                id: int(g >= gains.lowest_relevant) if g >= 0 else -1 for id, g in query.grades.items()
+            }
+            for query in judgments.queries
+            if query.id in self._qrels
+        }
         self.query_ids = list(self._qrels)
 
     def per_query(self, run: Run) -> Scores:
@@ -97,18 +104,19 @@ class Scorer:
         asked = key = measure.trec_name
         if measure.cut_off and key != "recip_rank":
             asked, key = f"{key}.{measure.cut_off}", f"{key}_{measure.cut_off}"
+        qrels = self._qrels if measure.trec_name in GRADED else self._relevance
         # Made-up falling scores, or trec_eval would reorder ties.
         ranked = {
             query: dict(zip(ids, range(len(ids), 0, -1), strict=True)) for query, ids in heads.items() if ids
         }
-        found = pytrec_eval.RelevanceEvaluator(self._qrels, {asked}, self._level).evaluate(ranked)
+        found = pytrec_eval.RelevanceEvaluator(qrels, {asked}).evaluate(ranked)
         return {
             query: found[query][key] if query in found else self._when_empty(key, query) for query in heads
         }
 
     def _when_empty(self, key: str, query: str) -> float:
         if key == "num_rel":
-            return sum(gain >= self._level for gain in self._qrels[query].values())
+            return sum(relevant > 0 for relevant in self._relevance[query].values())
         return math.log(1e-5) if key.startswith("gm_") else float(key == "num_q")
 
 

@@ -1,6 +1,7 @@
 """Runs judged queries through a pipeline: most in batches, and a sample one at a time for true latency."""
 
 import random
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -25,16 +26,32 @@ class StageRun:
         return {query: step.ids for query, step in self.steps.items()}
 
 
-def run_queries(pipeline: Pipeline, requests: Mapping[str, Request]) -> dict[str, StageRun]:
-    """By stage, in pipeline order."""
+class Pace:
+    def __init__(self, per_second: float | None) -> None:
+        self._gap, self._next = 1 / per_second if per_second else 0, 0.0
+
+    def wait(self) -> None:
+        time.sleep(max(0, self._next - time.monotonic()))
+        self._next = time.monotonic() + self._gap
+
+
+def run_queries(
+    pipeline: Pipeline, requests: Mapping[str, Request], per_second: float | None = None
+) -> dict[str, StageRun]:
+    """By stage, in pipeline order. With `per_second`, queries go one at a time and no faster than that."""
+    pace = Pace(per_second)
+    size = 1 if per_second else BATCH
     stages = {name: StageRun() for name in pipeline.stages}
     ids = list(requests)
     timed = random.Random(0).sample(ids, min(TIMED_QUERIES, len(ids)))
     # An LLM is not warmed up: it would be paid twice.
     last_free = [name for name in stages if name != "llm"][-1]
-    pipeline.run([requests[id] for id in timed[:WARM_UP_QUERIES]], last_free)
+    for id in timed[:WARM_UP_QUERIES]:
+        pace.wait()
+        pipeline.run([requests[id]], last_free)
 
     def run(batch: Sequence[str], until: str | None) -> list[Ranking]:
+        pace.wait()
         rankings = pipeline.run([requests[id] for id in batch], until)
         for id, ranking in zip(batch, rankings, strict=True):
             for step in ranking.steps:
@@ -48,7 +65,7 @@ def run_queries(pipeline: Pipeline, requests: Mapping[str, Request]) -> dict[str
             advance(len(done) if until is None else 0)
 
     with progress("Running the queries", len(ids)) as advance:
-        run_in_batches([id for id in ids if id not in set(timed)], None, 1 if "llm" in stages else BATCH)
+        run_in_batches([id for id in ids if id not in timed], None, 1 if "llm" in stages else size)
         for id in timed:
             _note_times(run([id], None)[0], pipeline.stages[len(pipeline.retrievers) - 1 :], stages)
             advance(1)
@@ -56,7 +73,7 @@ def run_queries(pipeline: Pipeline, requests: Mapping[str, Request]) -> dict[str
         for name in pipeline.stages[: len(pipeline.retrievers) - 1]:
             for id in timed:
                 _note_times(run([id], name)[0], [name], stages)
-            run_in_batches([id for id in ids if id not in stages[name].steps], name, BATCH)
+            run_in_batches([id for id in ids if id not in stages[name].steps], name, size)
     for stage in stages.values():
         stage.steps = {id: stage.steps[id] for id in ids}
     return stages

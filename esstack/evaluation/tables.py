@@ -60,6 +60,8 @@ def protocol_text(protocol: Mapping[str, Any]) -> str:
     optional = {
         "mrr_cutoff": "MRR to rank {}",
         "unjudged_queries": "{} queries without judgments left out",
+        "missing_products": "{} judged ids are not in the index",
+        "filters": "filters {}",
         "fusion": "fusion: {}",
         "judgments": "judgments: {}",
     }

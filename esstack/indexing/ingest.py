@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
 from esstack.data.catalogue import Catalogue
@@ -39,6 +39,9 @@ class IngestReport:
     unchanged: bool
     """The index already held this catalogue, and was left as it was."""
     seconds: float
+    columns: Mapping[str, str]
+    """What each column of a file was taken for."""
+    skipped: int
 
 
 def ingest(
@@ -63,11 +66,12 @@ def ingest(
             source=catalogue.source,
             builder=builder,
             recipe=recipe,
+            roles=dict(catalogue.roles),
             queries=len(judgments.queries) if judgments else 0,
             judgments_hash=fingerprint(asdict(judgments)) if judgments else "",
         )
         if previous and not force and _already_holds(client, previous, record, catalogue):
-            return _report(previous, 0, started, unchanged=True)
+            return _report(previous, catalogue, 0, started, unchanged=True)
 
         build = builds.start_build(client, record)
         try:
@@ -93,7 +97,7 @@ def ingest(
         if previous and not previous.record.complete:
             builds.save_record(client, previous, complete=True)
         builds.delete_superseded(client, previous, build)
-    return _report(build, tally.embedded, started, unchanged=False)
+    return _report(build, catalogue, tally.embedded, started, unchanged=False)
 
 
 def add_up(tallies: Iterable[Tally], label: str, total: int | None) -> Tally:
@@ -134,9 +138,20 @@ def _already_holds(client: Client, build: Build, wanted: IndexRecord, catalogue:
     )
 
 
-def _report(build: Build, embedded: int, started: float, *, unchanged: bool) -> IngestReport:
+def _report(
+    build: Build, catalogue: Catalogue, embedded: int, started: float, *, unchanged: bool
+) -> IngestReport:
     record = build.record
     seconds = round(time.perf_counter() - started, 2)
     return IngestReport(
-        record.name, build.index, record.source, record.products, embedded, record.queries, unchanged, seconds
+        record.name,
+        build.index,
+        record.source,
+        record.products,
+        embedded,
+        record.queries,
+        unchanged,
+        seconds,
+        catalogue.columns,
+        catalogue.skipped,
     )

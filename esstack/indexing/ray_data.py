@@ -76,7 +76,7 @@ def write_with_ray(
 
 def _for_workers(settings: Settings) -> Settings:
     """One core each, and this machine's local server rather than one of their own."""
-    if settings.url or settings.cloud_id:
+    if not settings.uses_local_server:
         return settings.changed(threads=1)
     server = LocalServer(settings.home, settings.server_heap_mb).start()
     return settings.changed(

@@ -21,13 +21,14 @@ EXACT_SEARCH_LIMIT = 20_000
 def plan_recipe(
     catalogue: Catalogue, client: Client, settings: Settings, models: ModelShelf
 ) -> tuple[Recipe, Encoder]:
-    choices = choose(settings, catalogue.kind, catalogue.locales)
+    kind = settings.kind or catalogue.kind
+    choices = choose(settings, kind, catalogue.locales)
     analysis = _analysis(catalogue, client, settings)
     folder = Path(choices.encoder)
     encoder = models.encoder(str(folder.resolve()) if folder.is_dir() else choices.encoder)
     by_size = "flat" if catalogue.size <= EXACT_SEARCH_LIMIT else "int8_hnsw"
     recipe = Recipe(
-        kind=catalogue.kind,
+        kind=kind,
         locales=catalogue.locales,
         attributes=dict(catalogue.attributes),
         analysis=analysis,

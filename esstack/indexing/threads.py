@@ -13,9 +13,12 @@ CHUNKS_IN_FLIGHT = 3
 def write_with_threads(products: Iterable[Product], writer: ChunkWriter) -> Generator[Tally, None, None]:
     pending: deque[Future[Tally]] = deque()
     with ThreadPoolExecutor(CHUNKS_IN_FLIGHT, thread_name_prefix="esstack-ingest") as pool:
-        for chunk in chunks(products):
-            if len(pending) == CHUNKS_IN_FLIGHT:
-                yield pending.popleft().result()
-            pending.append(pool.submit(writer, chunk))
-        for future in pending:
-            yield future.result()
+        try:
+            for chunk in chunks(products):
+                if len(pending) == CHUNKS_IN_FLIGHT:
+                    yield pending.popleft().result()
+                pending.append(pool.submit(writer, chunk))
+            for future in pending:
+                yield future.result()
+        finally:
+            writer.stop()

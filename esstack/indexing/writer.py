@@ -1,7 +1,8 @@
 """Embeds and loads one chunk of products. Threads here and Ray workers elsewhere run this same code."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from esstack.elastic.builds import Build, write_alias
 from esstack.elastic.bulk import write_documents
@@ -45,16 +46,24 @@ class ChunkWriter:
             encoder, settings.home, prompt=embedding.document_prompt, tokens=embedding.tokens
         )
 
-    def __call__(self, products: Sequence[Product]) -> Tally:
+    def stop(self) -> None:
+        """Makes calls that are under way end soon."""
+        self._encoder.stopped.set()
+
+    def __call__(self, products: Sequence[Product], known: Mapping[str, Any] | None = None) -> Tally:
+        """`known` holds vectors that the index already has, by their text."""
         recipe = self._recipe
         texts = [model_text(product, recipe.text_style) for product in products]
-        vectors, embedded = self._encoder.encode(texts)
+        vectors = dict(known or {})
+        new = [text for text in texts if text not in vectors]
+        computed, embedded = self._encoder.encode(new) if new else ((), 0)
+        vectors.update(zip(new, computed, strict=True))
         documents, repeated = {}, []
-        for product, text, vector in zip(products, texts, vectors, strict=True):
+        for product, text in zip(products, texts, strict=True):
             id = recipe.document_id(product.id, product.locale)
             if id in documents:
                 repeated.append(id)
-            documents[id] = to_document(product, text, vector, recipe)
+            documents[id] = to_document(product, text, vectors[text], recipe)
         result = write_documents(self._client, self._alias, documents)
         data_hash = combine_hashes(document["hash"] for document in documents.values())
         return Tally(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from esstack.errors import ModelError
+from esstack.errors import LOAD_FAILURES, ModelError, cannot_load
 from esstack.models.info import Floats, Kind, ModelInfo
 
 LOADING = threading.Lock()  # transformers changes global state while it loads a model.
@@ -31,7 +31,9 @@ class OriginalModel:
         self.info = ModelInfo(
             **common,
             dimensions=self.model.get_embedding_dimension(),
-            similarity=self.model.similarity_fn_name,
+            similarity="cosine"
+            if type(self.model[-1]).__name__ == "Normalize"
+            else self.model.similarity_fn_name,
             query_prompt=prompts.get("query") or "",
             document_prompt=prompts.get("document") or prompts.get("passage") or "",
         )
@@ -61,12 +63,8 @@ def _load(name: str, kind: Kind, device: str) -> Any:
         if kind == "cross_encoder":
             _refuse_untrained_head(name, transformers.AutoConfig.from_pretrained(name))
         model = loader(name, device=device)
-    except (OSError, ValueError, RuntimeError, AssertionError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise ModelError(
-            f"Cannot load the model '{name}' on {device}: {cause} Check the name. A first use needs "
-            "huggingface.co; without a network, name a folder that holds the model."
-        ) from error
+    except LOAD_FAILURES as error:
+        raise cannot_load(f"the model '{name}' on {device}", error) from error
     if kind == "cross_encoder" and model.num_labels != 1:
         raise ModelError(
             f"The cross-encoder '{name}' has {model.num_labels} outputs, and esstack cannot know which "
@@ -83,7 +81,8 @@ def _refuse_untrained_head(name: str, config: Any) -> None:
 
 
 def _hash_weights(model: Any) -> str:
-    digest = hashlib.sha256()
+    """With the pooling, which changes the vectors as much as any weight."""
+    digest = hashlib.sha256(str([getattr(module, "pooling_mode", None) for module in model]).encode())
     for name, tensor in sorted(model.state_dict().items()):
         if "pooler" not in name:  # An encoder's file may lack it, and then it is random.
             sample = tensor.detach().flatten()[:: max(1, tensor.numel() // 4096)]

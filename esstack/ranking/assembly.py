@@ -1,34 +1,46 @@
 """Puts the standard pipeline together from an index and settings."""
 
-from esstack.defaults import choose
+from esstack.defaults import Choices, choose
 from esstack.elastic.index import SearchIndex
+from esstack.elastic.template import Template
 from esstack.models.shelf import ModelShelf
 from esstack.ranking.blending import Blend
-from esstack.ranking.contracts import Reranker
+from esstack.ranking.contracts import Reranker, Retriever
 from esstack.ranking.cross_encoding import CrossEncoderReranker, Reading
 from esstack.ranking.hybrid import HybridRetriever
-from esstack.ranking.pipeline import Pipeline
-from esstack.ranking.retrieval import Bm25Retriever, DenseRetriever
+from esstack.ranking.pipeline import BASELINE, Pipeline
+from esstack.ranking.retrieval import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
 from esstack.settings import Settings
 
 
 def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipeline:
     """Models load on first use, so a search that stops at BM25 loads none."""
-    choices = choose(settings, index.recipe.kind, index.recipe.locales)
-    members = [
-        Bm25Retriever(index, settings, choices.field_weights),
-        DenseRetriever(index, settings, models.encoder),
-    ]
-    weights = {"bm25": 1 - settings.dense_weight, "dense": settings.dense_weight}
+    choices = choose(settings, settings.kind or index.kind, index.locales)
+    retrievers: list[Retriever] = []
+    if settings.baseline:
+        retrievers.append(TemplateRetriever(index, settings, Template.load(settings.baseline), BASELINE))
+    lexical = _lexical(index, settings, choices)
+    retrievers.append(lexical)
+    weights = {lexical.name: 1.0}
+    if index.vectors:
+        dense = DenseRetriever(index, settings, index.vectors, models)
+        weights = {lexical.name: 1 - settings.dense_weight, dense.name: settings.dense_weight}
+        retrievers += [dense, HybridRetriever(index, settings, [lexical, dense], list(weights.values()))]
+
     rerankers: list[Reranker] = []
     if choices.reranker != "none":
         blend = Blend(choices.blend, weights, choices.neighbour_weight)
-        reading = Reading(choices.rerank_tokens, choices.condense, index.recipe.text_style)
+        reading = Reading(choices.rerank_tokens, choices.condense, index.text_style)
         rerankers.append(CrossEncoderReranker(models, choices.reranker, choices.rerank_depth, reading, blend))
     if settings.llm:
         from esstack.ranking.llm_rerank import LlmReranker
 
         rerankers.append(LlmReranker(settings))
-    return Pipeline(
-        index, [*members, HybridRetriever(index, settings, members, list(weights.values()))], rerankers
-    )
+    return Pipeline(index, retrievers, rerankers)
+
+
+def _lexical(index: SearchIndex, settings: Settings, choices: Choices) -> IndexRetriever:
+    if settings.template is None:
+        return Bm25Retriever(index, settings, choices.field_weights)
+    template = Template.load(settings.template, settings.template_parameters)
+    return TemplateRetriever(index, settings, template, "template" if settings.baseline else BASELINE)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from esstack.ranking.fusion import linear_fusion
-from esstack.records import Ranking
+from esstack.records import Ranking, Step
 
 Vector = NDArray[np.float64]
 
@@ -42,7 +42,7 @@ class Blend:
     def retrieval_scores(self, ranking: Ranking, ids: Sequence[str]) -> Vector:
         lists = [step for step in ranking.steps if step.name in self.retrieval_weights]
         if not lists:  # Someone's own retriever: only its order is sure to mean anything.
-            return np.asarray(-np.log(np.arange(1.0, len(ids) + 1)))
+            return np.array(list(Step.in_order("", ids).scores.values()))
         fused = linear_fusion(lists, [self.retrieval_weights[step.name] for step in lists])
         return np.array([fused.get(id, 0.0) for id in ids])
 

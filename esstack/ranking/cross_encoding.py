@@ -1,17 +1,19 @@
 """Reranks the head with a cross-encoder."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from esstack.models.cross_encoder import CrossEncoder
 from esstack.models.info import Floats
 from esstack.models.shelf import ModelShelf
-from esstack.models.text import condense, model_text
+from esstack.models.text import condense, model_text, needless_words
 from esstack.ranking.blending import Blend
 from esstack.records import Product, Ranking, Request, Step, TextStyle
 
 USUAL_QUERY_WORDS = 6
 TOKENS_PER_WORD = 2
+BYTES_PER_WORD = 8
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,14 @@ class Reading:
 
     def budget(self, query: str) -> int:
         """A long query gets room of its own, so that it does not crowd the product out."""
-        return self.tokens + TOKENS_PER_WORD * max(0, len(query.split()) - USUAL_QUERY_WORDS)
+        words = max(len(query.split()), len(query.encode()) // BYTES_PER_WORD)  # Japanese has no spaces.
+        return self.tokens + TOKENS_PER_WORD * max(0, words - USUAL_QUERY_WORDS)
 
-    def text(self, product: Product) -> str:
-        text = model_text(product, self.style)
-        return condense(text, self.tokens) if self.condensed else text
+    def texts(self, query: str, products: Sequence[Product]) -> list[str]:
+        if not self.condensed:
+            return [model_text(product, self.style) for product in products]
+        asked = set(re.findall(r"\w+", query.lower())) | set(query.lower().split())
+        return [condense(model_text(p, self.style), self.tokens, needless_words(p, asked)) for p in products]
 
 
 @dataclass
@@ -39,6 +44,10 @@ class CrossEncoderReranker:
     reading: Reading
     blend: Blend
     name: str = "cross_encoder"
+
+    @property
+    def model(self) -> CrossEncoder:
+        return self.models.cross_encoder(self.model_name)
 
     def prepare(self) -> None:
         self.models.start_loading(CrossEncoder, self.model_name)
@@ -51,5 +60,4 @@ class CrossEncoderReranker:
         return reranked
 
     def logits(self, query: str, products: Sequence[Product]) -> Floats:
-        model = self.models.cross_encoder(self.model_name)
-        return model.logits(query, list(map(self.reading.text, products)), self.reading.budget(query))
+        return self.model.logits(query, self.reading.texts(query, products), self.reading.budget(query))

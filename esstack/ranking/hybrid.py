@@ -7,7 +7,7 @@ from itertools import islice
 from esstack.elastic.capabilities import missing_fusion, why_no_native_fusion
 from esstack.elastic.failures import RefusedError
 from esstack.elastic.index import SearchIndex
-from esstack.elastic.requests import Json, fused_retriever
+from esstack.elastic.requests import Json, fused_search
 from esstack.progress import log
 from esstack.ranking.fusion import linear_fusion, reciprocal_rank_fusion
 from esstack.ranking.retrieval import IndexRetriever
@@ -33,9 +33,12 @@ class HybridRetriever:
     @cached_property
     def native(self) -> bool:
         method = self.settings.fusion
-        if not self.settings.native_fusion or (method == "rrf" and set(self.weights) != {1}):
-            return False  # Weighted RRF came only with Elasticsearch 9.2.
-        reason = why_no_native_fusion(self.index.client, self.index.build.index, method)
+        if not self.settings.native_fusion or not all(member.fuses_natively for member in self.members):
+            return False
+        # Weighted RRF came only with Elasticsearch 9.2, and a native retriever's BM25 is by shard.
+        if (method == "rrf" and set(self.weights) != {1}) or self.index.shards > 1:
+            return False
+        reason = why_no_native_fusion(self.index.client, self.index.target, method)
         self._announce(reason)
         return reason is None
 
@@ -55,7 +58,7 @@ class HybridRetriever:
 
     def native_body(self, bodies: Sequence[Json]) -> Json:
         settings = self.settings
-        return fused_retriever(
+        return fused_search(
             settings.fusion, bodies, weights=self.weights, window=self.window, rrf_k=settings.rrf_k
         )
 
@@ -79,7 +82,7 @@ class HybridRetriever:
         rankings = []
         for _ in requests:
             own = zip(self.members, islice(replies, len(self.members)), strict=True)
-            lists = [Step.by_score(member.name, scores) for member, scores in own]
+            lists = [member.step(scores) for member, scores in own]
             fused = Step.by_score(self.name, next(replies)) if self.native else self.fuse(lists)
             rankings.append(Ranking((*lists, fused)))
         return rankings

@@ -10,6 +10,8 @@ from esstack.ranking.contracts import Reranker, Retriever, Rewriter
 from esstack.records import Hit, Product, Ranking, Request
 
 MAX_QUERY_CHARACTERS = 10_000
+BASELINE = "baseline"
+"""The name of the stage that is the user's present query."""
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,9 @@ def test_more_hits_than_the_usual_depth(stack, demo):
 
 
 @pytest.mark.parametrize("fusion", ["rrf", "linear"])
-def test_native_and_python_fusion_agree(stack_with, proxy, demo, fusion):
-    proxy.intercept = native_fusion()
+def test_native_and_python_fusion_agree(stack_with, cluster, proxy, demo, fusion):
+    in_a_container = cluster["username"] == "elastic"  # That server has the real retrievers.
+    proxy.intercept = None if in_a_container else native_fusion()
     pipelines = [
         stack_with(url=proxy.url, fusion=fusion, native_fusion=on).pipeline(demo) for on in (True, False)
     ]
@@ -108,7 +109,7 @@ def test_a_search_that_fails_inside_a_200_names_its_query(proxied, proxy, demo):
     def spoil_the_second(request, forward):
         if request.path.endswith("_msearch"):
             lines = request.lines
-            lines[3]["retriever"]["knn"]["query_vector"] = [1.0]
+            lines[3]["knn"]["query_vector"] = [1.0]
             request.body = "".join(json.dumps(line) + "\n" for line in lines).encode()
         return forward(request)
 

@@ -14,7 +14,6 @@ from esstack.data.bundled import read_sample
 from esstack.data.catalogue import Selection
 from esstack.defaults import ENGLISH_MODELS
 from esstack.errors import ModelError
-from esstack.models.compiled.inputs import Row
 from esstack.models.compiled.runner import plan_batches
 from esstack.models.cross_encoder import CrossEncoder
 from esstack.models.encoder import Encoder
@@ -148,8 +147,12 @@ def test_the_vector_cache_embeds_only_new_text_and_changes_no_value(models, tmp_
     assert (first == second[:5]).all()
 
 
-@given(st.lists(st.integers(1, 600), max_size=200), st.integers(1, 16))
-def test_batches_hold_every_row_once_and_need_no_padding(lengths, threads):
-    batches = list(plan_batches([Row([0] * length, 0) for length in lengths], threads))
+@given(st.lists(st.integers(1, 600), max_size=200), st.integers(1, 16), st.booleans())
+def test_batches_hold_every_row_once_and_are_padded_only_if_allowed(lengths, threads, pads):
+    batches = plan_batches(lengths, threads, pads=pads)
     assert sorted(position for batch in batches for position in batch) == list(range(len(lengths)))
-    assert all(len({lengths[position] for position in batch}) == 1 for batch in batches)
+    assert pads or all(len({lengths[position] for position in batch}) == 1 for batch in batches)
+
+
+def test_each_core_gets_the_same_work():
+    assert list(map(len, plan_batches([32] * 26 + [30, 28, 25, 20], 2, pads=True))) == [15, 15]

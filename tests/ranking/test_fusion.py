@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Ranking, Step
-from esstack.models.text import condense
+from esstack.models.text import condense, needless_words
 from esstack.ranking.blending import Blend
 from esstack.ranking.fusion import linear_fusion, reciprocal_rank_fusion
 from esstack.records import Product
@@ -58,3 +58,10 @@ def test_a_product_rises_with_the_products_that_are_like_it():
 def test_condensing_keeps_sizes_and_negations():
     text = 'Drill Bit, 1/4" - drill bit set (50% off) | BPA-free, lead-free, C++ #10'
     assert condense(text, 32) == "Drill Bit 1/4 set 50% off BPA free lead free C++ #10"
+    assert condense("Canopy 10 x 10 ft", 32) == "Canopy 10 x 10 ft"
+
+
+def test_a_brand_or_filler_word_stays_if_the_query_has_it():
+    product = Product("1", "Acme vitamin A in the jar", "ACME")
+    assert condense(product.title, 32, needless_words(product, {"jar"})) == "vitamin jar"
+    assert condense(product.title, 32, needless_words(product, {"acme", "a"})) == "Acme vitamin A jar"

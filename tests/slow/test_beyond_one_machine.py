@@ -89,5 +89,7 @@ def test_ray_with_two_workers_builds_the_same_index(stack, stack_with, demo, nam
             )
     finally:
         ray.shutdown()
-    assert stack.pipeline(name).index.record.data_hash == combine_hashes(map(product_hash, SAMPLE.products()))
+    assert stack.pipeline(name).index.build.record.data_hash == combine_hashes(
+        map(product_hash, SAMPLE.products())
+    )
     assert stack.evaluate(index=name)["dense"].metrics == stack.evaluate(index=demo)["dense"].metrics

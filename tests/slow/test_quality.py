@@ -1,5 +1,8 @@
 """The default settings on whole public data sets."""
 
+import csv
+import html
+
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -20,3 +23,35 @@ def test_default_quality(stack, shared_data, folder, floors):
     print(folder, ndcg)
     assert all(ndcg[stage] >= floor for stage, floor in floors.items())
     assert list(ndcg.values())[-1] >= max(ndcg.values()) - 0.005
+
+
+def test_wands_as_a_messy_export_scores_the_same_as_the_clean_file(stack, shared_data, tmp_path):
+    stack.ingest(shared_data / "wands", index="wands")
+    with (shared_data / "wands" / "product.csv").open() as file:
+        listings = list(csv.DictReader(file, delimiter="\t"))
+    with (tmp_path / "Export.CSV").open(
+        "w", encoding="cp1252", errors="xmlcharrefreplace", newline=""
+    ) as file:
+        writer = csv.writer(file, delimiter=";")
+        writer.writerows(
+            [["Catalogue export"], [], ["SKU", " Product Name", "Category", "DESCRIPTION", "Price (€)"]]
+        )
+        for number, row in enumerate(listings):
+            description = f"<p>{html.escape(row['product_description'])}</p><br>"
+            writer.writerow(
+                [
+                    row["product_id"],
+                    row["product_name"],
+                    row["product_class"],
+                    description,
+                    f"1.{number % 1000:03},50 €",
+                ]
+            )
+            writer.writerows([[""] * 5] * (number % 97 == 0))
+    stack.ingest(tmp_path / "Export.CSV", index="wands-messy")
+    judgments = stack.judgments(
+        "wands-messy", shared_data / "wands" / "label.csv", queries=shared_data / "wands" / "query.csv"
+    )
+    clean, messy = stack.evaluate(index="wands"), stack.evaluate(index="wands-messy", judgments=judgments)
+    for stage in clean.stages:
+        assert messy[stage.name].metrics["ndcg@10"] == pytest.approx(stage.metrics["ndcg@10"], abs=1e-9)

@@ -1,5 +1,6 @@
 """Real Elasticsearch nodes in shapes that the local server does not take: with HTTPS, and as a cluster."""
 
+import json
 import secrets
 import signal
 import socket
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import trustme
 
-from esstack.elastic.local.configuration import USERNAME
+from esstack.elastic.local.configuration import USERNAME, _password_hash
 from esstack.elastic.local.node import Node
 
 HEAP_MB = 512
@@ -39,8 +40,11 @@ class Cluster:
 
 
 @contextmanager
-def secured_node(folder):
-    """A node that speaks HTTPS, with a certificate from a throw-away authority."""
+def secured_node(folder, reader_password="unused-password"):
+    """A node that speaks HTTPS, with a certificate from a throw-away authority.
+
+    The user `reader` may only read the index `shop`.
+    """
     authority = trustme.CA()
     leaf = authority.issue_cert("127.0.0.1", "localhost")
     folder.mkdir(parents=True, exist_ok=True)
@@ -53,6 +57,13 @@ def secured_node(folder):
         "xpack.security.http.ssl.certificate": "http.crt",
     }
     files = {"http.key": leaf.private_key_pem.bytes(), "http.crt": leaf.cert_chain_pems[0].bytes()}
+    privileges = {"names": ["shop", "esstack-shop-*"], "privileges": ["read", "view_index_metadata"]}
+    logins = {USERNAME: password, "reader": reader_password}
+    files |= {
+        "users": "".join(f"{user}:{_password_hash(secret)}\n" for user, secret in logins.items()).encode(),
+        "users_roles": f"superuser:{USERNAME}\nreader:reader\n".encode(),
+        "roles.yml": json.dumps({"reader": {"indices": [privileges]}}).encode(),
+    }
     node = Node(folder / "nodes" / "secured", password, ca_cert)
     try:
         node.launch(HEAP_MB, settings, files)

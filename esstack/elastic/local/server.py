@@ -1,15 +1,18 @@
 """The life cycle of a home's server. Every search looks for it, so this imports little."""
 
+import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from esstack.elastic.local.process import NodeProcess
 from esstack.errors import ServerError
+from esstack.progress import log
 
 PORTS_TO_TRY = 100
 
@@ -19,6 +22,13 @@ class Endpoint:
     url: str
     username: str
     password: str = field(repr=False)
+
+
+@cache
+def _use_marker(folder: Path) -> int:
+    """A file that each process which uses the server keeps locked until it ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return os.open(folder / "in-use", os.O_RDWR | os.O_CREAT, 0o600)
 
 
 class LocalServer:
@@ -43,12 +53,12 @@ class LocalServer:
 
     @contextmanager
     def borrowed(self) -> Iterator[Endpoint]:
-        """The running server, which is stopped afterwards only if this call started it."""
+        """The running server. It is stopped afterwards if this call started it and no other command uses it."""
         endpoint, started_here = self._ensure_running()
         try:
             yield endpoint
         finally:
-            if started_here:
+            if started_here and self._is_only_user():
                 self.stop()
 
     def stop(self) -> bool:
@@ -86,12 +96,23 @@ class LocalServer:
 
     def _ensure_running(self) -> tuple[Endpoint, bool]:
         """The endpoint, and whether this call started the server."""
+        with self._explaining_file_errors():
+            fcntl.flock(_use_marker(self._folder), fcntl.LOCK_SH)
         if endpoint := self.running():
             return endpoint, False
         with self._explaining_file_errors(), self._exclusively():
             if endpoint := self.running():
                 return endpoint, False
             return self._endpoint(self._boot()), True
+
+    def _is_only_user(self) -> bool:
+        try:
+            fcntl.flock(_use_marker(self._folder), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            log.info("Another command is using the local server, so it keeps running.")
+            return False
+        fcntl.flock(_use_marker(self._folder), fcntl.LOCK_UN)
+        return True
 
     def _boot(self) -> dict[str, Any]:
         from esstack.elastic.local.configuration import USERNAME
@@ -138,23 +159,10 @@ class LocalServer:
             first = 20_000 + secrets.randbelow(10_000)  # Below the ports of outgoing connections.
         return f"{first}-{first + PORTS_TO_TRY}"
 
-    @contextmanager
-    def _exclusively(self) -> Iterator[None]:
-        from filelock import FileLock, Timeout
+    def _exclusively(self) -> AbstractContextManager[None]:
+        from esstack.files import locked
 
-        from esstack.progress import log
-
-        self._folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._folder / "control.lock", mode=0o600)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            log.info("Waiting for another command that is starting or stopping the local Elasticsearch")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+        return locked(self._folder / "control.lock", "starting or stopping the local Elasticsearch")
 
     @contextmanager
     def _explaining_file_errors(self) -> Iterator[None]:

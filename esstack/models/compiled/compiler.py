@@ -19,7 +19,7 @@ from esstack.errors import EsstackError
 from esstack.files import write_text
 from esstack.models.compiled.engines import ENGINES, onnxruntime_session, openvino_form
 from esstack.models.compiled.extract import NotCompilableError, extract
-from esstack.models.compiled.graph import INPUT, FloatGraph, Network
+from esstack.models.compiled.graph import INPUT, MASK, FloatGraph, Network
 from esstack.models.compiled.inputs import Inputs, Row
 from esstack.models.compiled.quantize import OnnxRuntimeGraph, OpenVinoGraph, Spread
 from esstack.models.compiled.runner import CompiledModel
@@ -40,6 +40,7 @@ class Trial:
     precision: str
     error: float
     batch_effect: float
+    padding_effect: float
     tokens_per_second: int
     faithful: bool
 
@@ -64,8 +65,11 @@ class Compiler:
             for precision, graph in _precisions(engine, network, spreads):
                 path = self.folder / f"{engine}-{precision}"
                 onnx_form = graph.build().SerializeToString()
-                path.write_bytes(openvino_form(onnx_form) if engine == "openvino" else onnx_form)
-                trial = self._try(engine, precision, path)
+                try:
+                    path.write_bytes(openvino_form(onnx_form) if engine == "openvino" else onnx_form)
+                    trial = self._try(engine, precision, path)
+                except (RuntimeError, ImportError):  # This runtime does not work here; the other may.
+                    break
                 trials[trial] = path
                 if trial.faithful:
                     break
@@ -78,6 +82,7 @@ class Compiler:
         return {
             "info": asdict(replace(self.original.info, runtime=f"{best.engine} {best.precision}")),
             "engine": best.engine,
+            "pads": best.padding_effect <= MAX_BATCH_EFFECT,
             "template": asdict(template),
             "trials": [asdict(trial) for trial in trials],
         }
@@ -87,7 +92,9 @@ class Compiler:
         session = onnxruntime_session(graph.build(show_linear_inputs=True).SerializeToString())
         seen = []
         for row in self._calibration_rows():
-            outputs = session.run(graph.linear_inputs, {INPUT: self.inputs.embed([row])})
+            outputs = session.run(
+                graph.linear_inputs, dict(zip((INPUT, MASK), self.inputs.embed([row]), strict=True))
+            )
             seen.append([(out[0].min(axis=0), out[0].max(axis=0), out[0].mean(axis=0)) for out in outputs])
         spreads = {}
         for name, per_row in zip(graph.linear_inputs, zip(*seen, strict=True), strict=True):
@@ -115,7 +122,8 @@ class Compiler:
         )
 
     def _try(self, engine: str, precision: str, graph: Path) -> Trial:
-        model = CompiledModel(self.original.info, self.inputs, ENGINES[engine](graph, 1), 1)
+        run = ENGINES[engine](graph, 1)
+        model = CompiledModel(self.original.info, self.inputs, run, threads=1, pads=False)
         error = self._error(self._answers(model))
         texts = [f"{text} {text} {text}" for _, text in self.held_out[:8]]
         query = self.held_out[0][0] if self.kind == "cross_encoder" else None
@@ -126,10 +134,17 @@ class Compiler:
             together = model.run(texts, TRIAL_TOKENS, query)
             seconds.append(max(time.process_time() - started, 1e-6))
         batch_effect = float(np.abs(together - alone).max())
+        uneven = [
+            row
+            for tokens in range(9, TRIAL_TOKENS, 3)
+            for row in self.inputs.rows(texts[tokens % 8 :][:1], tokens, query)
+        ]
+        unpadded = np.concatenate([run(self.inputs.embed([row])) for row in uneven])
+        padding_effect = float(np.abs(run(self.inputs.embed(uneven)) - unpadded).max())
         limit = MAX_VECTOR_ERROR if self.kind == "encoder" else MAX_LOGIT_ERROR
         faithful = error <= limit and batch_effect <= MAX_BATCH_EFFECT
         speed = round(len(texts) * TRIAL_TOKENS / min(seconds))
-        return Trial(engine, precision, error, batch_effect, speed, faithful)
+        return Trial(engine, precision, error, batch_effect, padding_effect, speed, faithful)
 
     def _error(self, answers: Floats) -> float:
         expected = self.expected
@@ -150,11 +165,15 @@ def _precisions(
 
 def main(name: str, kind: Any, runtime: str, folder: str) -> None:
     try:
-        manifest = Compiler(name, kind, Path(folder)).compile(runtime)
-    except NotCompilableError as reason:
-        manifest = {"refused": str(reason)}
+        compiler = Compiler(name, kind, Path(folder))
     except EsstackError as error:
         sys.exit(f"\n{error}")
+    try:
+        manifest = compiler.compile(runtime)
+    except (OSError, MemoryError):
+        raise  # These may pass, so they must not be remembered as the model's fault.
+    except Exception as reason:
+        manifest = {"refused": str(reason) if isinstance(reason, NotCompilableError) else repr(reason)[:200]}
     write_text(Path(folder) / MANIFEST_FILE, json.dumps(manifest, indent=2))
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from esstack.models.info import Floats
 
-Engine = Callable[[Floats], Floats]
+Engine = Callable[[tuple[Floats, Floats]], Floats]
+"""From embeddings and their mask to one row for each sequence."""
 
 # Both libraries report usage to their makers unless this is set before they are imported.
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
@@ -29,8 +30,8 @@ def onnxruntime_session(graph: Path | bytes) -> Any:
 
 def onnxruntime_engine(graph: Path, threads: int) -> Engine:
     session = onnxruntime_session(graph)
-    name = session.get_inputs()[0].name
-    return lambda embeddings: session.run(None, {name: embeddings})[0]
+    names = [wanted.name for wanted in session.get_inputs()]
+    return lambda inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
 
 
 def openvino_options(threads: int) -> dict[str, Any]:
@@ -61,10 +62,10 @@ def openvino_engine(graph: Path, threads: int) -> Engine:
     for _ in range(threads):
         idle.put(model.create_infer_request())
 
-    def run(embeddings: Floats) -> Floats:
+    def run(inputs: tuple[Floats, Floats]) -> Floats:
         request = idle.get()
         try:
-            output: Floats = request.infer([embeddings], share_inputs=True)[0]
+            output: Floats = request.infer(inputs, share_inputs=True)[0]
             return output
         finally:
             idle.put(request)

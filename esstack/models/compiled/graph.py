@@ -1,7 +1,7 @@
 """Builds the ONNX graph of a BERT-family model from its weights.
 
-The graph takes the summed embeddings of sequences of one length, so it needs no padding and no mask.
-No value crosses from one sequence to another, which keeps a score independent of its batch.
+The graph takes summed embeddings and a mask. No value crosses from one sequence to another, which keeps a
+score independent of its batch.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from esstack.models.info import Floats
 
-INPUT, OUTPUT = "embeddings", "output"
+INPUT, MASK, OUTPUT = "embeddings", "mask", "output"
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,21 @@ class FloatGraph:
         if network.output == "logit":
             pooled = self.op("Tanh", self.exact_linear(hidden, *self.parameters("head.dense")))
             hidden = self.exact_linear(pooled, *self.parameters("head.out"))
+        elif network.output == "mean":  # Softmax turns the mask into equal weights for the real tokens.
+            hidden = self.op("MatMul", self.op("Softmax", self.reshape(MASK, 0, 1, -1), axis=-1), hidden)
         return self.finish(hidden, self.linear_inputs if show_linear_inputs else ())
 
     def finish(self, tokens: str, further_outputs: Sequence[str] = ()) -> onnx.ModelProto:
         """The output is the mean over `tokens`, of which there may be just one."""
         outputs = [self.op("ReduceMean", tokens, axes=[1], keepdims=0, name=OUTPUT), *further_outputs]
-        shape: list[str | int] = ["batch", "tokens", self.network.width]
+        inputs: dict[str, list[str | int]] = {
+            INPUT: ["batch", "tokens", self.network.width],
+            MASK: ["batch", 1, 1, "tokens"],  # Added to attention's scores: 0, or very low for padding.
+        }
         graph = helper.make_graph(
             self.nodes,
             "esstack",
-            [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, shape)],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in inputs.items()],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             self.constants,
         )
@@ -74,6 +79,7 @@ class FloatGraph:
             self.split_heads(part) for part in self.linears(hidden, *self.projections(layer))
         )
         scores = self.op("MatMul", query, self.op("Transpose", key, perm=[0, 1, 3, 2]))
+        scores = self.op("Add", scores, MASK)
         context = self.op("MatMul", self.op("Softmax", scores, axis=-1), value)
         return self.reshape(
             self.op("Transpose", context, perm=[0, 2, 1, 3]),
@@ -94,6 +100,7 @@ class FloatGraph:
         scores = self.op(
             "MatMul", self.reshape(probe, 0, heads, width), self.op("Transpose", hidden, perm=[0, 2, 1])
         )
+        scores = self.op("Add", scores, self.reshape(MASK, 0, 1, -1))
         mixed = self.reshape(
             self.op("MatMul", self.op("Softmax", scores, axis=-1), hidden), 0, heads, 1, width
         )

@@ -13,7 +13,8 @@ TOKENIZER_FILE = "tokenizer.json"
 TABLES = ("word", "position", "token_type")
 # Tokenising is cut short too. English runs at four to five characters a token; a text that turns out to
 # have fewer tokens than it may use is read again whole.
-CHARACTERS_PER_TOKEN = 6
+CHARACTERS_PER_TOKEN = 7
+PADDING = -1e4
 
 
 @dataclass(frozen=True)
@@ -51,23 +52,25 @@ class Inputs:
         room = tokens - len(start) - len(middle) - len(end)
         if query is None:
             return [Row([*start, *ids, *end], tokens) for ids in self._tokenize(texts, room)]
-        asked, *pieces = self._tokenize([query, *texts], room)
+        (asked,) = self._tokenize([query], room)
         rows = []
-        for ids in pieces:
+        for ids in self._tokenize(texts, room - min(len(asked), room // 2)):
             # The longer side is cut first, as the model's own tokenizer does.
             first = [*start, *asked[: max(room // 2, room - len(ids))], *middle]
             rows.append(Row([*first, *ids[: tokens - len(first) - len(end)], *end], len(first)))
         return rows
 
-    def embed(self, rows: Sequence[Row]) -> Floats:
-        """The rows must be of one length."""
-        embeddings: Floats = self._words[np.array([row.ids for row in rows])]
-        length = embeddings.shape[1]
-        for embedded, row in zip(embeddings, rows, strict=True):
+    def embed(self, rows: Sequence[Row]) -> tuple[Floats, Floats]:
+        """The embeddings, padded to the longest row, and the mask that hides the padding."""
+        length = max(len(row.ids) for row in rows)
+        embeddings: Floats = self._words[np.array([row.ids + [0] * (length - len(row.ids)) for row in rows])]
+        mask = np.zeros((len(rows), 1, 1, length), np.float32)
+        for embedded, hidden, row in zip(embeddings, mask, rows, strict=True):
             split = min(row.second_starts_at, length)
             embedded[:split] += self._first_positions[:split]
             embedded[split:] += self._second_positions[split:length]
-        return embeddings
+            hidden[..., len(row.ids) :] = PADDING
+        return embeddings, mask
 
     def _tokenize(self, texts: Sequence[str], limit: int) -> list[list[int]]:
         heads = [_cut_between_words(text, limit * CHARACTERS_PER_TOKEN) for text in texts]

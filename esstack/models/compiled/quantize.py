@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import TensorProto
 
-from esstack.models.compiled.graph import FloatGraph, Network
+from esstack.models.compiled.graph import MASK, FloatGraph, Network
 from esstack.models.info import Floats
 
 # A few channels hold values far larger than the rest. SmoothQuant (Xiao et al., 2023) moves this share
@@ -79,6 +80,8 @@ class OnnxRuntimeGraph(Int8Graph):
         return self.op(
             "MultiHeadAttention",
             *self.linears(hidden, *self.projections(layer)),
+            "",
+            self.op("Cast", self.op("Exp", self.reshape(MASK, 0, -1)), to=TensorProto.INT32),
             num_heads=self.network.heads,
             scale=1.0,
             domain="com.microsoft",

@@ -1,15 +1,13 @@
-"""Runs a compiled model: batches of one length, one batch a core."""
+"""Runs a compiled model: one batch a core."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 
 import numpy as np
 
 from esstack.models.compiled.engines import Engine
-from esstack.models.compiled.inputs import Inputs, Row
+from esstack.models.compiled.inputs import Inputs
 from esstack.models.info import Floats, ModelInfo
 
 BATCH_TOKENS = 768  # Enough to reuse each weight well, few enough to stay in the core's own cache.
@@ -17,8 +15,9 @@ SMALLEST_SPLIT_TOKENS = 48
 
 
 class CompiledModel:
-    def __init__(self, info: ModelInfo, inputs: Inputs, engine: Engine, threads: int) -> None:
-        self.info = info
+    def __init__(self, info: ModelInfo, inputs: Inputs, engine: Engine, threads: int, pads: bool) -> None:
+        """`pads` is for a runtime that gives the very same answer with padding as without."""
+        self.info, self._pads = info, pads
         self._inputs, self._engine, self._threads = inputs, engine, threads
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="esstack-model")
 
@@ -29,20 +28,37 @@ class CompiledModel:
         def run_batch(batch: list[int]) -> None:
             output[batch] = self._engine(self._inputs.embed([rows[i] for i in batch]))
 
-        batches = sorted(plan_batches(rows, self._threads), key=lambda b: -len(b) * len(rows[b[0]].ids))
+        batches = plan_batches([len(row.ids) for row in rows], self._threads, pads=self._pads)
         list(map(run_batch, batches) if len(batches) == 1 else self._pool.map(run_batch, batches))
         return output
 
 
-def plan_batches(rows: Sequence[Row], threads: int) -> Iterator[list[int]]:
-    """Positions of rows of equal length, in batches that give every core the same work."""
-    by_length = defaultdict(list)
-    for position, row in enumerate(rows):
-        by_length[len(row.ids)].append(position)
-    total = sum(len(row.ids) for row in rows)
-    rounds = max(1, math.ceil(total / (threads * BATCH_TOKENS)))
-    target = max(total / (threads * rounds), SMALLEST_SPLIT_TOKENS)
-    for length, positions in by_length.items():
-        count = min(len(positions), math.ceil(len(positions) * length / target - 1e-9))
-        bounds = [len(positions) * part // count for part in range(count + 1)]
-        yield from (positions[start:stop] for start, stop in pairwise(bounds))
+def plan_batches(lengths: Sequence[int], threads: int, *, pads: bool) -> list[list[int]]:
+    """Positions of rows of like length, longest first, in batches that give every core the same work.
+
+    A small batch costs nearly as much as a full one, since it must read every weight too. So a little padding
+    is cheaper than a batch for each length.
+    """
+    order = sorted(range(len(lengths)), key=lambda position: -lengths[position])
+
+    def split(most_tokens: float) -> list[list[int]]:
+        batches: list[list[int]] = []
+        width = 0
+        for position in order:
+            if (
+                not batches
+                or (len(batches[-1]) + 1) * width > most_tokens
+                or (lengths[position] < width and not pads)
+            ):
+                batches.append([])
+                width = lengths[position]
+            batches[-1].append(position)
+        return batches
+
+    total = sum(lengths)
+    if total > threads * BATCH_TOKENS:
+        return split(total / (threads * math.ceil(total / (threads * BATCH_TOKENS))) * 1.1)
+    most_tokens = max(total / threads, SMALLEST_SPLIT_TOKENS)
+    while len(batches := split(most_tokens)) > threads and pads:
+        most_tokens *= 1.02
+    return batches

@@ -20,7 +20,7 @@ from esstack.models.info import Kind, ModelInfo
 from esstack.progress import log
 from esstack.settings import Settings
 
-COMPILER_VERSION = 1
+COMPILER_VERSION = 2
 MANIFEST_FILE, GRAPH_FILE = "manifest.json", "graph.bin"
 MAX_THREADS = 16
 
@@ -40,6 +40,7 @@ def load_compiled(name: str, kind: Kind, settings: Settings) -> CompiledModel | 
         Inputs(folder, Template(**manifest["template"])),
         ENGINES[manifest["engine"]](folder / GRAPH_FILE, threads),
         threads,
+        manifest["pads"],
     )
 
 

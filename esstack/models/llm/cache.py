@@ -1,11 +1,10 @@
 """Keeps good replies, so that a second run pays for none of them again."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from esstack.errors import ModelError
+from esstack.models.database import cache_transaction
 from esstack.models.llm.contracts import Reply
 from esstack.records import Usage
 
@@ -14,12 +13,10 @@ SCHEMA = """CREATE TABLE IF NOT EXISTS replies
 
 
 class ReplyCache:
-    """Every call has its own connection, so SQLite's file locks serve threads and processes alike."""
-
     def __init__(self, home: Path) -> None:
         self._path = home / "llm" / "replies.db"
-        with self._transaction() as database:
-            database.execute(SCHEMA)
+        with self._transaction():  # A cache that cannot be used must fail before the first paid call.
+            pass
 
     def get(self, key: str) -> Reply | None:
         with self._transaction() as database:
@@ -33,13 +30,5 @@ class ReplyCache:
         with self._transaction() as database:
             database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", row)
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
-                yield database
-        except (sqlite3.Error, OSError) as error:
-            raise ModelError(
-                f"Cannot use the reply cache {self._path}: {error}. Delete it, or change ESSTACK_HOME."
-            ) from error
+    def _transaction(self) -> AbstractContextManager[sqlite3.Connection]:
+        return cache_transaction(self._path, SCHEMA)

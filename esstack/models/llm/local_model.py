@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from esstack.errors import ModelError
+from esstack.errors import LOAD_FAILURES, ModelError, cannot_load
 from esstack.models.llm.constrained import PermutationGrammar
 from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Prompt, Reply
 from esstack.models.loading import pick_device
@@ -98,12 +98,8 @@ def _load(name: str, device: str) -> tuple[Any, Any]:
         dtype = torch.float32 if device == "cpu" else "auto"  # Most CPUs only emulate half precision.
         model = loader.from_pretrained(name, dtype=dtype, trust_remote_code=False).to(device).eval()
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError, RuntimeError, AssertionError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(
-            f"Cannot load the LLM '{name}' on {device}: {cause} Check the name. A first use needs "
-            "huggingface.co; without a network, name a folder that holds the model."
-        ) from error
+    except LOAD_FAILURES as error:
+        raise cannot_load(f"the LLM '{name}' on {device}", error) from error
     # Plain greedy decoding: a model's own sampling and penalties on repeats would distort an order.
     own = model.generation_config
     ends = own.eos_token_id if isinstance(own.eos_token_id, list) else [tokenizer.eos_token_id]

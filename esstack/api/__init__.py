@@ -1,0 +1,8 @@
+"""The Python interface. The command line is a thin layer over it. Methods import what they need when called."""
+
+from esstack.api.catalogues import Catalogues
+from esstack.api.measuring import Measuring
+
+
+class Stack(Catalogues, Measuring):
+    """One cluster and one set of settings. Keyword arguments are settings, as in `Stack(url=...)`."""

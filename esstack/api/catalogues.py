@@ -1,0 +1,105 @@
+"""Loading, changing and removing indices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from esstack.api.searching import Searching
+from esstack.elastic.builds import Build, check_name, list_builds
+from esstack.elastic.opening import open_index
+
+if TYPE_CHECKING:
+    from esstack.indexing.ingest import IngestReport
+    from esstack.indexing.updates import UpdateReport
+
+
+class Catalogues(Searching):
+    def ingest(
+        self,
+        source: Path | str,
+        *,
+        index: str,
+        locale: str | None = None,
+        split: str = "test",
+        version: Literal["small", "large"] = "small",
+        sample: int | None = None,
+        seed: int = 42,
+        columns: Mapping[str, str] | None = None,
+        skip_bad_rows: bool = False,
+        force: bool = False,
+    ) -> IngestReport:
+        """Build `index` from `source`. `columns` names a file's header for a role, as in `{"id": "Art.-Nr."}`."""
+        from esstack.data.catalogue import Selection
+        from esstack.data.sources import open_source
+        from esstack.data.tables.table import Dialect
+        from esstack.indexing.ingest import ingest
+
+        check_name(index)
+        locales = tuple(part.strip().lower() for part in (locale or self.settings.locale).split(","))
+        dialect = Dialect.of(self.settings, locales[0])
+        selection = Selection(locales, split, version, sample, seed, columns or {}, dialect, skip_bad_rows)
+        catalogue = open_source(source, selection, self.settings.home)
+        return ingest(catalogue, index, self.client, self.settings, self.models, force=force)
+
+    def update(
+        self,
+        source: Path | str,
+        *,
+        index: str,
+        locale: str = "",
+        columns: Mapping[str, str] | None = None,
+        skip_bad_rows: bool = False,
+    ) -> UpdateReport:
+        """Add the file's new products and change its known ones. Fields that it has no column for stay."""
+        from esstack.data.catalogue import Selection
+        from esstack.data.catalogue_file import CatalogueFile
+        from esstack.data.tables.table import Dialect
+        from esstack.indexing.updates import apply_file, editing
+
+        with editing(index, self.client, self.settings, self.models) as editor:
+            locale = editor.locale(locale)
+            dialect = Dialect.of(self.settings, locale)
+            selection = Selection(
+                (locale,), columns=columns or {}, dialect=dialect, skip_bad_rows=skip_bad_rows
+            )
+            record = editor.build.record
+            apply_file(
+                editor, CatalogueFile(Path(source), selection, (record.recipe.attributes, record.roles))
+            )
+        return editor.report
+
+    def delete(self, ids: Iterable[str], *, index: str, locale: str = "") -> UpdateReport:
+        from esstack.indexing.updates import editing
+
+        with editing(index, self.client, self.settings, self.models) as editor:
+            recipe, locale = editor.build.record.recipe, editor.locale(locale)
+            editor.delete(
+                dict.fromkeys(
+                    recipe.document_id(id, locale) for id in ([ids] if isinstance(ids, str) else ids)
+                )
+            )
+        return editor.report
+
+    def copy(self, source: str, *, index: str) -> UpdateReport:
+        """Copy the index `source` into an esstack one, with vectors. Run again, it writes only what changed."""
+        from esstack.indexing.copying import copy_index
+
+        return copy_index(open_index(self.client, source, self.settings), index, self.settings, self.models)
+
+    def builds(self) -> list[Build]:
+        """Every index that esstack made on this cluster."""
+        return list_builds(self.client)
+
+    def drop(self, index: str) -> list[Build]:
+        """Delete all builds of `index`, with their stored judgments."""
+        from esstack.indexing.housekeeping import drop
+
+        return drop(self.client, index, self.settings.home)
+
+    def rollback(self, index: str) -> Build:
+        """Let the previous build serve again."""
+        from esstack.indexing.housekeeping import roll_back
+
+        return roll_back(self.client, index, self.settings.home)

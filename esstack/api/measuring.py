@@ -1,0 +1,101 @@
+"""Judgments, and everything that is measured on them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from esstack.api.searching import Searching
+from esstack.elastic.opening import open_index
+from esstack.elastic.own_index import OwnIndex
+from esstack.elastic.stored_judgments import load_judgments
+from esstack.errors import DataError
+from esstack.ranking.pipeline import Pipeline
+from esstack.records import Judgments
+
+if TYPE_CHECKING:
+    from esstack.evaluation.results import Results
+
+GENTLE_QUERIES_PER_SECOND = 10
+
+JudgmentSource = Judgments | Path | str | Sequence[Path | str] | None
+"""Files add to each other in order. None takes those stored with the index."""
+
+
+class Measuring(Searching):
+    def judgments(
+        self,
+        index: str,
+        source: JudgmentSource = None,
+        *,
+        queries: Path | str | None = None,
+        columns: Mapping[str, str] | None = None,
+        sample: int | None = None,
+        seed: int = 42,
+    ) -> Judgments:
+        """`queries` is a file that gives the text, filters, tags or traffic of the queries that `source` judges."""
+        from esstack.data.judgment_files import describe_queries, read_judgments
+        from esstack.data.labels import sample_queries
+        from esstack.data.query_files import read_queries
+        from esstack.data.tables.table import Dialect
+
+        opened = open_index(self.client, index, self.settings)
+        dialect = Dialect.of(self.settings, opened.locales[0])
+        stored = load_judgments(self.client, opened.build) if isinstance(opened, OwnIndex) else None
+        if isinstance(source, Judgments):
+            judgments = source
+        elif source:
+            paths = [Path(path) for path in ([source] if isinstance(source, str | Path) else source)]
+            judgments = read_judgments(
+                paths, dialect, labels=stored.labels if stored else None, columns=columns
+            )
+        elif stored:
+            judgments = stored
+        else:
+            raise DataError(f"No judgments are stored with '{index}'. Name a file of them with --judgments.")
+        listed = read_queries(Path(queries), dialect) if queries else {}
+        judgments = describe_queries(judgments, listed, stored)
+        return replace(judgments, queries=sample_queries(judgments.queries, sample, seed))
+
+    def evaluate(
+        self,
+        *,
+        index: str,
+        out: Path | str | None = None,
+        judgments: JudgmentSource = None,
+        gains: str | None = None,
+        relevant_from: float | None = None,
+        candidates: Literal["retrieved", "judged"] = "retrieved",
+        metrics: Sequence[str] = (),
+        filters: Sequence[str] = (),
+        sample: int | None = None,
+        seed: int = 42,
+    ) -> Results:
+        """Score every stage. With `out`, also write the metrics, runs, chart and report there."""
+        from esstack.evaluation.evaluate import Protocol, evaluate
+        from esstack.evaluation.folder import prepare_folder, save_results
+
+        if out is not None:
+            prepare_folder(Path(out))
+        judged = self.judgments(index, judgments, sample=sample, seed=seed)
+        changes: dict[str, Any] = {}
+        if candidates == "judged":
+            longest = max(len(query.grades) for query in judged.queries)
+            changes = {
+                "depth": longest,
+                "window": longest,
+                "rerank_depth": min(self.settings.rerank_depth or longest, longest),
+            }
+        protocol = Protocol(gains, relevant_from, candidates, tuple(metrics), tuple(filters))
+        pipeline = self.pipeline(index, **changes)
+        results = evaluate(pipeline, judged, protocol, self._pace(pipeline))
+        if out is not None:
+            save_results(results, Path(out))
+        return results
+
+    def _pace(self, pipeline: Pipeline) -> float | None:
+        """Someone else's index may be serving their shoppers."""
+        gentle = None if isinstance(pipeline.index, OwnIndex) else GENTLE_QUERIES_PER_SECOND
+        return self.settings.queries_per_second or gentle

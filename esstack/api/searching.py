@@ -1,0 +1,89 @@
+"""Settings, the connection, pipelines and search."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from esstack.elastic.builds import serving_build
+from esstack.elastic.connection import Client, connect
+from esstack.elastic.foreign_index import ForeignIndex
+from esstack.elastic.index import SearchIndex
+from esstack.elastic.opening import open_index
+from esstack.elastic.own_index import OwnIndex
+from esstack.errors import ServerError, UsageError
+from esstack.models.shelf import ModelShelf
+from esstack.progress import log
+from esstack.ranking.assembly import assemble
+from esstack.ranking.pipeline import Pipeline
+from esstack.records import Hit, Request
+from esstack.settings import MAX_DEPTH, Settings
+
+PIPELINES_KEPT = 32
+
+
+class Searching:
+    def __init__(
+        self, /, config: Path | str | None = None, *, preset: str | None = None, **settings: Any
+    ) -> None:
+        self.settings = Settings.load(config, preset, **settings)
+        self.preset = preset
+        self.models = ModelShelf(self.settings)
+        self._pipelines: dict[tuple[str, str], Pipeline] = {}
+
+    @cached_property
+    def client(self) -> Client:
+        return connect(self.settings)
+
+    def pipeline(self, index: str, **changes: Any) -> Pipeline:
+        """The pipeline on what `index` now names, with these settings changed."""
+        settings = self.settings.changed(**changes)
+        opened = open_index(self.client, index, settings)
+        if self.preset and opened.text_style != settings.text_style:
+            opened = self._rebuilt_for_preset(opened)
+        key = index, repr(changes)
+        pipeline = self._pipelines.pop(key, None)
+        if pipeline is None or pipeline.index != opened:
+            if isinstance(opened, ForeignIndex):
+                log.info("%s", opened.describe())
+            pipeline = assemble(opened, settings, self.models)
+        self._pipelines = dict([*list(self._pipelines.items())[-PIPELINES_KEPT:], (key, pipeline)])
+        return pipeline
+
+    def search(
+        self,
+        text: str,
+        *,
+        index: str,
+        top: int = 10,
+        stage: str | None = None,
+        filters: Sequence[str] = (),
+        locale: str = "",
+        parameters: Mapping[str, Any] | None = None,
+    ) -> list[Hit]:
+        """The best `top` products, each with its rank and score at every stage up to `stage`."""
+        if not 1 <= top <= MAX_DEPTH:
+            raise UsageError(f"top must be from 1 to {MAX_DEPTH:,}, not {top}.")
+        changes: dict[str, Any] = {"depth": top} if top > self.settings.depth else {}
+        if self.settings.llm and stage in ("bm25", "dense", "hybrid", "cross_encoder"):
+            changes["llm"] = None
+        request = Request(text, locale, filters=tuple(filters), parameters=parameters or {})
+        return self.pipeline(index, **changes).search(request, top=top, until=stage)
+
+    def _rebuilt_for_preset(self, index: SearchIndex) -> SearchIndex:
+        """A preset decides analysis and vectors too, so it needs an index of its own."""
+        from esstack.indexing.copying import catalogue_of
+        from esstack.indexing.ingest import ingest
+
+        if not isinstance(index, OwnIndex):
+            raise UsageError(
+                f"A preset has to build an index. Make a copy first: esstack copy {index.name} --index NAME"
+            )
+        name = f"{index.name}.{self.preset}"
+        copy = serving_build(self.client, name)
+        if copy and copy.record.recipe.text_style != self.settings.text_style:
+            raise ServerError(f"The preset needs the name '{name}' for its copy, but another index has it.")
+        if copy is None or copy.record.data_hash != index.build.record.data_hash:
+            log.info("The %s preset indexes differently, so it runs on a copy named '%s'.", self.preset, name)
+            ingest(catalogue_of(index), name, self.client, self.settings, self.models)
+        return open_index(self.client, name, self.settings)

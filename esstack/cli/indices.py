@@ -1,0 +1,133 @@
+"""Commands that change or list indices after their first ingest."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from esstack.cli import options
+
+if TYPE_CHECKING:
+    from esstack.elastic.builds import Build
+    from esstack.indexing.updates import UpdateReport
+
+locale_option = click.option("--locale", default="", help="Which locale, if the index has several.")
+
+
+@click.command()
+@click.argument("source", type=options.existing_file)
+@options.index_option
+@options.catalogue_file_options
+@locale_option
+@options.common_options
+def update(as_json: bool, **arguments: Any) -> None:
+    """Add and change products in place, from a catalogue file.
+
+    Fields that the file has no column for stay as they are. Only changed text is embedded.
+
+    \b
+    esstack update prices.csv --index shop
+    """
+    _show_update(options.open_stack().update(**arguments), as_json)
+
+
+@click.command()
+@click.argument("ids", nargs=-1)
+@options.index_option
+@click.option("--from", "file", type=options.existing_file, help="A file of ids: one a line, or a table.")
+@locale_option
+@options.common_options
+def delete(as_json: bool, ids: tuple[str, ...], file: Path | None, **arguments: Any) -> None:
+    """Delete products by id.
+
+    \b
+    esstack delete 00123 00124 --index shop
+    """
+    from esstack.data.id_files import read_ids
+    from esstack.data.tables.table import Dialect
+
+    if not ids and not file:
+        raise click.UsageError("Name the ids to delete, or a file of them with --from.")
+    stack = options.open_stack()
+    listed = read_ids(file, Dialect.of(stack.settings)) if file else []
+    _show_update(stack.delete([*ids, *listed], **arguments), as_json)
+
+
+@click.command()
+@click.argument("source")
+@options.index_option
+@options.foreign_text_options
+@options.encoder_option
+@options.setting("--locale", "The text's language.  [default: us]", metavar="LOCALE")
+@options.common_options
+def copy(as_json: bool, **arguments: Any) -> None:
+    """Copy an existing index into an esstack one, with vectors.
+
+    SOURCE is only read. Run again, this brings over only what was added, changed or deleted there.
+
+    \b
+    esstack copy products --index shop --id-field sku --text-fields name,description
+    """
+    _show_update(options.open_stack().copy(**arguments), as_json)
+
+
+@click.command()
+@options.common_options
+def indices(as_json: bool) -> None:
+    """List the indices that esstack made."""
+    from esstack.evaluation.tables import aligned
+
+    rows = [_facts(build) for build in options.open_stack().builds()]
+    table = (
+        [[name.capitalize() for name in rows[0]], *([str(cell) for cell in row.values()] for row in rows)]
+        if rows
+        else []
+    )
+    options.show(as_json, {"indices": rows}, aligned(table, 5) or "There are none yet.")
+
+
+@click.command()
+@options.index_option
+@options.common_options
+def rollback(as_json: bool, index: str) -> None:
+    """Go back to the previous build. Doing it again undoes that."""
+    build = options.open_stack().rollback(index)
+    text = f"'{index}' is now the build of {build.started:%Y-%m-%d %H:%M} UTC ({build.record.products:,} products)."
+    options.show(as_json, _facts(build) | {"state": "serving"}, text)
+
+
+@click.command()
+@options.index_option
+@options.common_options
+def drop(as_json: bool, index: str) -> None:
+    """Delete an index that esstack made: all its builds and stored judgments."""
+    dropped = [build.index for build in options.open_stack().drop(index)]
+    options.show(as_json, {"dropped": dropped}, f"Deleted {', '.join(dropped)}.")
+
+
+def _facts(build: Build) -> dict[str, Any]:
+    record = build.record
+    return {
+        "name": record.name,
+        "state": "serving" if build.serving else "previous" if record.complete else "unfinished",
+        "built": f"{build.started:%Y-%m-%dT%H:%M:%SZ}",
+        "source": options.printable(record.source),
+        "build": build.index,
+        "products": record.products,
+        "queries": record.queries,
+    }
+
+
+def _show_update(report: UpdateReport, as_json: bool) -> None:
+    counts = {
+        name: count for name, count in asdict(report).items() if name not in ("index", "products") and count
+    }
+    done = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
+    options.show(
+        as_json,
+        asdict(report),
+        f"'{report.index}' holds {report.products:,} products: {done or 'no change'}.",
+    )

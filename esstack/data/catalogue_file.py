@@ -1,0 +1,177 @@
+"""A user's own catalogue file. It is read once to check it whole, and again to load it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from esstack.cleaning import clean
+from esstack.data.catalogue import Catalogue, Selection
+from esstack.data.id_set import IdSet
+from esstack.data.tables.columns import ColumnSurvey, settle
+from esstack.data.tables.opening import open_table, require_role
+from esstack.data.tables.table import MAX_FIELD_CHARACTERS, MAX_ROW_CHARACTERS, Cells
+from esstack.data.tables.values import as_text
+from esstack.errors import DataError
+from esstack.field_names import PASSAGE_NAMES, PRODUCT_ROLES
+from esstack.progress import log, progress
+from esstack.records import TEXT_FIELDS, AttributeType, Product, TextKind
+
+MAX_ID_BYTES = 500
+MAX_PROBLEMS_SHOWN = 20
+ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d+")
+RESERVED = {"id", "locale", *TEXT_FIELDS}
+
+Indexed = tuple[Mapping[str, AttributeType], Mapping[str, str]]
+"""An index's attributes, and the column that had each role when it was built."""
+
+
+class CatalogueFile:
+    def __init__(self, path: Path, selection: Selection, indexed: Indexed | None = None) -> None:
+        """With `indexed` the file is an update of that index, and may lack any text."""
+        self.selection, self.locale, self.is_update = selection, selection.locale, indexed is not None
+        kinds, roles = indexed or ({}, {})
+        # A column keeps the role that it had, and takes none if it had none.
+        usual = {
+            role: [
+                *([roles[role]] if role in roles else []),
+                *(name for name in names if name not in kinds or name == role),
+            ]
+            for role, names in PRODUCT_ROLES.items()
+        }
+        self.table, self.roles = open_table(path, usual, selection.dialect, selection.columns)
+        require_role(self.table, self.roles, "id")
+        if "description" not in self.roles and not self.is_update:
+            require_role(self.table, self.roles, "title")
+        self._text_columns = {role: name for role, name in self.roles.items() if role in TEXT_FIELDS}
+        self._attribute_names = self._name_attributes()
+        fixed: dict[str, AttributeType] = {"price": "number", **kinds}
+        surveys = {name: ColumnSurvey(name, fixed.get(kept)) for name, kept in self._attribute_names.items()}
+        self.size, self._bad_rows, filled = self._survey(surveys)
+        self._columns = settle(
+            [surveys[name] for name in surveys if name in filled], self.table, selection.dialect
+        )
+        self.attributes = {self._attribute_names[name]: column.kind for name, column in self._columns.items()}
+        self.given = {*self._text_columns, *self._attribute_names.values()}
+        log.info(
+            "Columns of %s: %s.", path.name, "; ".join(f"{k} -> {v}" for k, v in self.taken_as().items())
+        )
+
+    def taken_as(self) -> dict[str, str]:
+        """What each column was taken for, by its header."""
+        meanings = {name: role for role, name in self.roles.items()}
+        for name, column in self._columns.items():
+            kind = column.kind.replace("keyword", "text")
+            meanings[name] = (
+                f"{meanings[name]} ({kind})"
+                if name in meanings
+                else f"kept as {self._attribute_names[name]} ({kind})"
+            )
+        return {header: meanings[name] for name, header in self.table.headers.items() if name in meanings}
+
+    def catalogue(self) -> Catalogue:
+        is_passage = self.roles.get("description") in PASSAGE_NAMES and not {"price", "brand"} & set(
+            self.roles
+        )
+        kind: TextKind = "passages" if is_passage else "products"
+        return Catalogue(
+            self.table.path.name,
+            self.products,
+            self.size,
+            self.selection.locales,
+            kind,
+            self.attributes,
+            columns=self.taken_as(),
+            roles=self.roles,
+            skipped=len(self._bad_rows),
+        )
+
+    def products(self) -> Iterator[Product]:
+        return (product for product, _ in self.changes())
+
+    def changes(self) -> Iterator[tuple[Product, set[str]]]:
+        """Each product, and the fields that its row speaks of: all of a table's, but only a JSON object's own."""
+        for number, cells in self.table.rows():
+            if number in self._bad_rows:
+                continue
+            text: dict[str, Any] = {
+                role: _clean(cells.get(name)) for role, name in self._text_columns.items()
+            }
+            attributes = {
+                self._attribute_names[name]: value
+                for name, column in self._columns.items()
+                if name in cells and (value := column.value(cells[name], _clean)) is not None
+            }
+            id = as_text(cells[self.roles["id"]])
+            filled = {*attributes, *(role for role, value in text.items() if value)}
+            product = Product(id, locale=self.locale, attributes=attributes, **text)
+            yield product, self.given if self.table.unit == "row" else filled
+
+    def _name_attributes(self) -> dict[str, str]:
+        """Each kept column's name in the index, which must not hide one of esstack's own fields."""
+        roles = {name: role for role, name in self.roles.items()}
+        taken = RESERVED | set(self.roles)
+        return {
+            name: roles.get(name) or (f"{name}_column" if name in taken else name)
+            for name in self.table.headers
+            if roles.get(name) not in RESERVED
+        }
+
+    def _survey(self, surveys: Mapping[str, ColumnSurvey]) -> tuple[int, set[int], set[str]]:
+        """The count of good rows, the bad rows, and the columns that hold anything."""
+        size, bad_rows, problems, filled = 0, set[int](), list[str](), set[str]()
+        with closing(IdSet()) as ids, progress(f"Checking {self.table.path.name}", None) as advance:
+            for number, cells in self.table.rows():
+                advance(1)
+                self._check_size(number, cells)
+                problem = self._problem(number, cells, surveys, ids)
+                if problem is None:
+                    size += 1
+                    filled.update(cells)
+                    continue
+                bad_rows.add(number)
+                if self.selection.skip_bad_rows:
+                    log.warning("Skipped %s: %s.", self.table.where(number), problem)
+                elif len(problems) < MAX_PROBLEMS_SHOWN:
+                    problems.append(f"\n  {self.table.where(number)}: {problem}")
+        if problems:
+            raise DataError(
+                f"{len(bad_rows):,} of {size + len(bad_rows):,} rows cannot be loaded, so nothing was. Mend them, "
+                f"or leave them out with --skip-bad-rows:{''.join(problems)}"
+            )
+        return size, bad_rows, filled
+
+    def _problem(
+        self, number: int, cells: Cells, surveys: Mapping[str, ColumnSurvey], ids: IdSet
+    ) -> str | None:
+        id = as_text(cells.get(self.roles["id"], ""))
+        if not id:
+            return "the id is missing"
+        if len(id.encode()) > MAX_ID_BYTES:
+            return f"the id is over the limit of {MAX_ID_BYTES} bytes"
+        if ROUNDED_BY_A_SPREADSHEET.fullmatch(id):
+            return f"the id '{id}' was rounded by a spreadsheet; export that column as text"
+        if not self.is_update and not any(name in cells for name in self._text_columns.values()):
+            return f"'{id}' has no title or other text"
+        for name, survey in surveys.items():
+            if name in cells and not survey.see(number, cells[name]):
+                return f"{self.table.headers[name]} '{as_text(cells[name])[:60]}' is not a {survey.fixed}"
+        earlier = ids.add(id, number)
+        return None if earlier is None else f"the id '{id}' is repeated from {self.table.unit} {earlier}"
+
+    def _check_size(self, number: int, cells: Cells) -> None:
+        sizes = [len(as_text(cell)) for cell in cells.values()]
+        if max(sizes) > MAX_FIELD_CHARACTERS or sum(sizes) > MAX_ROW_CHARACTERS:
+            raise DataError(
+                f"{self.table.where(number)} is over the limit of {MAX_FIELD_CHARACTERS:,} characters a field "
+                f"or {MAX_ROW_CHARACTERS:,} a row."
+            )
+
+
+def read_catalogue_file(path: Path, selection: Selection) -> Catalogue | None:
+    return None if path.is_dir() else CatalogueFile(path, selection).catalogue()
+
+
+def _clean(cell: Any) -> str:
+    return "" if cell is None else clean(as_text(cell))

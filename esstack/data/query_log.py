@@ -1,0 +1,70 @@
+"""Draws a query set from a search log, each query as likely as it is frequent."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from esstack.data.query_files import QUERY_ROLES, whole_count
+from esstack.data.tables.opening import open_table, require_role
+from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
+from esstack.data.tables.table import Dialect, has_header
+from esstack.data.tables.values import as_text
+from esstack.errors import DataError
+
+LOG_ROLES = {role: QUERY_ROLES[role] for role in ("query", "traffic")}
+
+
+@dataclass(frozen=True)
+class SampledQuery:
+    query: str
+    traffic: float
+    weight: float
+    """The searches that it stands for: its own, and those of rarer queries that were not drawn."""
+
+
+def sample_log(
+    path: Path, size: int, seed: int, dialect: Dialect, columns: Mapping[str, str] | None = None
+) -> list[SampledQuery]:
+    counts: Counter[str] = Counter()
+    for text, count in _searches(path, dialect, columns):
+        if (query := " ".join(text.lower().split())) and count > 0:
+            counts[query] += count
+    if not counts:
+        raise DataError(f"There are no searches in {path.name}.")
+    return draw(counts, size, seed)
+
+
+def draw(counts: Mapping[str, int], size: int, seed: int) -> list[SampledQuery]:
+    """Systematic sampling: queries too frequent to miss are all taken, and the rest at even steps of traffic."""
+    ordered = sorted(counts, key=lambda query: (-counts[query], query))
+    certain, rest = 0, sum(counts.values())
+    while certain < min(size, len(ordered)) and counts[ordered[certain]] * (size - certain) >= rest:
+        rest -= counts[ordered[certain]]
+        certain += 1
+    sample = [SampledQuery(query, counts[query], counts[query]) for query in ordered[:certain]]
+    if rest and size > certain:
+        step = rest / (size - certain)
+        distance = (1 - random.Random(seed).random()) * step
+        for query in ordered[certain:]:
+            distance -= counts[query]
+            if distance <= 0:
+                sample.append(SampledQuery(query, counts[query], round(step, 2)))
+                distance += step
+    return sample
+
+
+def _searches(path: Path, dialect: Dialect, columns: Mapping[str, str] | None) -> Iterator[tuple[str, int]]:
+    if format_suffix(path) in {".txt", ".log", ""} and not columns:
+        encoding = text_encoding(path, dialect)
+        if not has_header(list(islice(text_lines(path, encoding), 1)), LOG_ROLES):
+            yield from ((line, 1) for line in text_lines(path, encoding))
+            return
+    table, roles = open_table(path, LOG_ROLES, dialect, columns)
+    require_role(table, roles, "query")
+    traffic = roles.get("traffic", "")
+    for number, cells in table.rows():
+        count = whole_count(cells[traffic], table.where(number)) if traffic in cells else 1
+        yield as_text(cells.get(roles["query"], "")), count

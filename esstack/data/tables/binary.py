@@ -1,0 +1,97 @@
+"""Parquet and xlsx."""
+
+import re
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from esstack.data.tables.parquet import parquet_columns, parquet_rows
+from esstack.data.tables.streams import DECOMPRESSORS, open_bytes, reading
+from esstack.data.tables.table import (
+    HEADER_SEARCH_ROWS,
+    Dialect,
+    Table,
+    header_fit,
+    table_from_grid,
+    table_from_objects,
+)
+from esstack.errors import DataError
+from esstack.progress import log
+
+
+def read_parquet(path: Path, dialect: Dialect) -> Table:
+    def objects() -> Iterator[tuple[int, Any]]:
+        with _unpacked(path) as file:
+            columns = [name for name in parquet_columns(file) if not name.startswith("__index_level_")]
+            yield from enumerate(parquet_rows(file, columns), 1)
+
+    return table_from_objects(path, objects, "row")
+
+
+def read_xlsx(path: Path, dialect: Dialect) -> Table:
+    with _workbook(path) as book:
+        fits = {
+            sheet.title: max(
+                (header_fit(row, dialect.known) for row in islice(_cells(sheet), HEADER_SEARCH_ROWS)),
+                default=(0, 0),
+            )
+            for sheet in book.worksheets
+        }
+    name = dialect.sheet or max(fits, key=fits.__getitem__)
+    if name not in fits or (not dialect.sheet and list(fits.values()).count(fits[name]) > 1):
+        raise DataError(f"{path.name} has the sheets {', '.join(fits)}. Choose one with --sheet.")
+    if len(fits) > 1:
+        log.info("Reading only the sheet '%s' of: %s.", name, ", ".join(fits))
+
+    def grid() -> Iterator[Sequence[Any]]:
+        with _workbook(path) as book:
+            yield from _cells(book[name])
+
+    return table_from_grid(path, grid, dialect)
+
+
+def _cells(sheet: Any) -> Iterator[list[Any]]:
+    sheet.reset_dimensions()  # Some programs write a wrong size, and the rows past it would be lost.
+    for row in sheet.iter_rows():
+        cells = [_shown(cell) for cell in row]
+        while cells and cells[-1] is None:
+            cells.pop()
+        yield cells
+
+
+def _shown(cell: Any) -> Any:
+    """123 in the format 00000 is shown, and meant, as 00123."""
+    if type(cell.value) is int and re.fullmatch(r"00+", cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    return cell.value
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
+    import openpyxl
+
+    warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions that it skips.
+    with _unpacked(path) as file, file.open("rb") as stream:
+        try:
+            with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
+                yield book
+        except (SyntaxError, ValueError, TypeError) as error:
+            raise DataError(f"{path.name} is not a readable xlsx workbook: {error}") from None
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Path]:
+    """These formats are read out of order, which a compressed stream cannot do."""
+    with reading(path):
+        if path.suffix.lower() not in DECOMPRESSORS:
+            yield path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            with open_bytes(path) as source, Path(folder, path.stem).open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+            yield Path(folder, path.stem)

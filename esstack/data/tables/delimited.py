@@ -1,0 +1,55 @@
+"""CSV and its relatives."""
+
+import csv
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from esstack.data.tables.streams import text_encoding, text_lines
+from esstack.data.tables.table import (
+    HEADER_SEARCH_ROWS,
+    MAX_FIELD_CHARACTERS,
+    Dialect,
+    Table,
+    header_fit,
+    table_from_grid,
+)
+from esstack.errors import DataError
+
+DELIMITERS = ",\t;|"
+
+
+def read_delimited(path: Path, dialect: Dialect) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
+    encoding = text_encoding(path, dialect)
+    top = [
+        line[:50_000] for line in islice(filter(str.strip, text_lines(path, encoding)), HEADER_SEARCH_ROWS)
+    ]
+    if any("\0" in line for line in top):
+        raise DataError(f"{path.name} is not a text table. Save it as CSV or xlsx, or name its --encoding.")
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        rows = (row for line in top for row in csv.reader([line], delimiter=delimiter))
+        return max((header_fit(row, dialect.known) for row in rows), default=(0, 0))
+
+    delimiter = max(DELIMITERS, key=fit)
+
+    def grid() -> Iterator[list[str]]:
+        # Strict, or a quote that is never closed would swallow the rows after it.
+        reader = csv.reader(
+            text_lines(path, encoding), delimiter=delimiter, strict=True, skipinitialspace=True
+        )
+        line = 0
+        try:
+            for row in reader:
+                line = reader.line_num
+                yield row
+        except csv.Error as error:
+            too_long = "field limit" in str(error)
+            cause = f"a field is over the limit of {MAX_FIELD_CHARACTERS:,} characters" if too_long else error
+            raise DataError(
+                f"{path.name}, line {line + 1}: {cause}. A value that starts with a quote must end with one, "
+                'and a quote inside it is written twice ("").'
+            ) from None
+
+    return table_from_grid(path, grid, dialect, delimiter)

@@ -1,0 +1,47 @@
+"""Chooses a file's reader, and finds the columns that a caller needs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from esstack.data.tables.binary import read_parquet, read_xlsx
+from esstack.data.tables.delimited import read_delimited
+from esstack.data.tables.json_files import read_json, read_json_lines
+from esstack.data.tables.streams import format_suffix
+from esstack.data.tables.table import Dialect, Table
+from esstack.errors import DataError, UsageError
+from esstack.field_names import Roles, column_name, match_roles
+
+FORMATS: dict[str, Callable[[Path, Dialect], Table]] = {
+    ".json": read_json,
+    ".jsonl": read_json_lines,
+    ".ndjson": read_json_lines,
+    ".parquet": read_parquet,
+    ".xlsx": read_xlsx,
+    ".xlsm": read_xlsx,
+}
+
+
+def open_table(
+    path: Path, roles: Roles, dialect: Dialect, chosen: Mapping[str, str] | None = None
+) -> tuple[Table, dict[str, str]]:
+    """The table, and its column for each role that it has. `chosen` is what the user said."""
+    chosen = {role: column_name(header) for role, header in (chosen or {}).items()}
+    if unknown := [role for role in chosen if role not in roles]:
+        raise UsageError(f"--column takes {', '.join(roles)}; not '{unknown[0]}'.")
+    known = {*(name for names in roles.values() for name in names), *chosen.values()}
+    table = FORMATS.get(format_suffix(path), read_delimited)(path, replace(dialect, known=known))
+    for role, name in chosen.items():
+        if name and name not in table.headers:
+            raise DataError(f"{path.name} has no column '{name}' to take as {role}. {list_columns(table)}")
+    return table, match_roles(list(table.headers), roles, chosen)
+
+
+def require_role(table: Table, columns: Mapping[str, str], role: str, fix: str = "") -> None:
+    if role not in columns:
+        fix = fix or f"Name it with --column {role}=HEADER."
+        raise DataError(f"No column of {table.path.name} looks like the {role}. {fix} {list_columns(table)}")
+
+
+def list_columns(table: Table) -> str:
+    return f"Its columns are: {', '.join(header[:40] for header in table.headers.values()) or 'none'}."

@@ -1,0 +1,167 @@
+"""What every file format is read into."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from esstack.errors import DataError
+from esstack.field_names import Roles, column_name
+from esstack.languages import language_of
+from esstack.settings import Settings
+
+MAX_FIELD_CHARACTERS = 1_000_000
+MAX_ROW_CHARACTERS = 4_000_000
+MAX_COLUMNS = 400
+MAX_NESTING = 16
+HEADER_SEARCH_ROWS = 30
+
+Cells = dict[str, Any]
+"""By column name. A value is text, a number, a boolean, a date or a list of them; empty cells are absent."""
+Rows = Iterator[tuple[int, Cells]]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a file cannot always tell about itself."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    sheet: str | None = None
+    language: str = "en"
+    known: Collection[str] = field(default=(), repr=False)
+    """Column names to look for, by which the header is found."""
+
+    @classmethod
+    def of(cls, settings: Settings, locale: str | None = None) -> "Dialect":
+        language = language_of((locale or settings.locale).split(",")[0].replace("all", "us"))
+        return cls(settings.encoding, settings.decimal, settings.dates, settings.sheet, language)
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    headers: Mapping[str, str]
+    """As written in the file, by column name."""
+    rows: Callable[[], Rows]
+    unit: str = "row"
+    delimiter: str = ""
+
+    def where(self, number: int) -> str:
+        return f"{self.path.name}, {self.unit} {number}"
+
+
+def header_fit(row: Sequence[Any], known: Collection[str]) -> tuple[int, int]:
+    """The header is the early row that names the most known columns, then the widest."""
+    names = {column_name(str(cell)[:200]).replace("_", "") for cell in row if cell is not None} - {""}
+    return len(names & {name.replace("_", "") for name in known}), len(names)
+
+
+def has_header(lines: Iterable[str], roles: Roles) -> bool:
+    """Tells a table from a bare list: some line names two known columns, or is nothing but one."""
+    known = {name for names in roles.values() for name in names}
+    rows = (re.split(r"[,;\t|]", line) for line in lines)
+    return any(header_fit(row, known)[0] >= min(2, len(row)) for row in rows)
+
+
+def table_from_grid(
+    path: Path, grid: Callable[[], Iterator[Sequence[Any]]], dialect: Dialect, delimiter: str = ""
+) -> Table:
+    """A grid of cells with a header somewhere near the top."""
+    top = list(islice(grid(), HEADER_SEARCH_ROWS + 100))
+    candidates = [row for row in top if any(map(tidy, row))][:HEADER_SEARCH_ROWS]
+    if not candidates:
+        raise DataError(f"{path.name} is empty.")
+    header = max(candidates, key=lambda row: header_fit(row, dialect.known))
+    start = top.index(header) + 1
+    written = [str(tidy(cell) or "") for cell in header]
+    names = unique_names(written)
+
+    def rows() -> Rows:
+        for number, row in enumerate(islice(grid(), start, None), start + 1):
+            if row == header:  # Exports that were joined repeat it.
+                continue
+            cells = {
+                name: value
+                for name, cell in zip(names, row, strict=False)
+                if (value := tidy(cell)) is not None
+            }
+            if len(row) > len(names) and any(tidy(cell) is not None for cell in row[len(names) :]):
+                raise DataError(
+                    f"{path.name}, row {number} has {len(row)} cells but the header has {len(names)}. "
+                    "Put quotes around a value that holds the separator."
+                )
+            if cells:
+                yield number, cells
+
+    headers = {name: text or name for name, text in zip(names, written, strict=True)}
+    return Table(path, headers, rows, delimiter=delimiter)
+
+
+def table_from_objects(path: Path, objects: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:
+    """Objects that name their own values. Nested ones are flattened: `{"size": {"w": 1}}` has `size_w`."""
+
+    def flattened() -> Iterator[tuple[int, list[tuple[str, Any]]]]:
+        for number, item in objects():
+            where = f"{path.name}, {unit} {number}"
+            if not isinstance(item, dict):
+                raise DataError(f"{where} is not an object with named values.")
+            yield number, list(_flatten(item, "", 0, where))
+
+    written: dict[str, None] = {}
+    for _, pairs in flattened():
+        written |= dict.fromkeys(key for key, _ in pairs)
+        _limit_columns(len(written))
+    names = dict(zip(written, unique_names(written), strict=True))
+
+    def rows() -> Rows:
+        for number, pairs in flattened():
+            if cells := {names[key]: value for key, cell in pairs if (value := tidy(cell)) is not None}:
+                yield number, cells
+
+    return Table(path, {name: key for key, name in names.items()}, rows, unit)
+
+
+def unique_names(headers: Iterable[str]) -> list[str]:
+    names: list[str] = []
+    for position, header in enumerate(headers, 1):
+        name = column_name(header)[:100] or f"column_{position}"
+        names.append(f"{name}_{position}" if name in names else name)
+        _limit_columns(len(names))
+    return names
+
+
+def tidy(cell: Any) -> Any:
+    """None if the cell is empty."""
+    if isinstance(cell, str):
+        cell = cell.strip(" \t\r\n\u00a0\u200b\ufeff")
+        # How exports stop a spreadsheet from taking "00123" for a number.
+        return (cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell) or None
+    if isinstance(cell, list):
+        return [value for value in map(tidy, cell) if value is not None] or None
+    return None if cell != cell else cell  # NaN is pandas' empty cell.
+
+
+def _flatten(item: dict[str, Any], prefix: str, depth: int, where: str) -> Iterator[tuple[str, Any]]:
+    if depth > MAX_NESTING:
+        raise DataError(f"{where} is nested more than {MAX_NESTING} levels deep.")
+    for key, value in item.items():
+        name = f"{prefix}{key}"
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{name}.", depth + 1, where)
+        elif isinstance(value, list) and any(isinstance(part, dict | list) for part in value):
+            gathered: dict[str, list[Any]] = {}
+            for part in value:
+                for inner, leaf in _flatten({name: part}, "", depth + 1, where):
+                    gathered.setdefault(inner, []).extend(leaf if isinstance(leaf, list) else [leaf])
+            yield from gathered.items()
+        else:
+            yield name, value
+
+
+def _limit_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise DataError(f"The file has more than {MAX_COLUMNS} columns, which is the limit.")

@@ -1,0 +1,162 @@
+"""An index that someone else built. It is only ever read, with its own analyzers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from esstack.cleaning import clean
+from esstack.elastic.connection import Client
+from esstack.elastic.foreign_mapping import ForeignMapping
+from esstack.elastic.index import Encode, SearchIndex, Vectors
+from esstack.elastic.reading import multi_search, scan
+from esstack.elastic.requests import Json, multi_match
+from esstack.errors import DataError, ModelError, UsageError
+from esstack.field_names import PASSAGE_NAMES, column_name
+from esstack.progress import log
+from esstack.records import AttributeType, Product, Request, TextKind
+from esstack.settings import Settings
+
+CHECKED_DOCUMENTS = 6
+# Lower than for esstack's own indices, since the text that was embedded can only be guessed.
+SAME_MODEL_COSINE = 0.9
+
+
+@dataclass
+class ForeignIndex(SearchIndex):
+    searched: list[str]
+    parts: dict[str, list[str]]
+    """The fields that make up each part of a product."""
+
+    @classmethod
+    def of(cls, client: Client, name: str, mappings: Sequence[Json], settings: Settings) -> "ForeignIndex":
+        mapping = ForeignMapping(name, mappings)
+        searched, parts = mapping.text_fields(settings.text_fields)
+        parts = {role: paths for role, paths in parts.items() if paths}
+        fields = mapping.fields()
+        vectors = None
+        if settings.vector_field:
+            leaf = mapping.leaf(settings.vector_field, "vector", ["dense_vector"])
+            if leaf.get("element_type", "float") in ("byte", "bit"):
+                raise UsageError(
+                    f"'{settings.vector_field}' holds {leaf['element_type']}s; only float vectors work."
+                )
+            if not settings.encoder:
+                raise UsageError(f"Name the model that made '{settings.vector_field}' with --encoder.")
+            vectors = Vectors(settings.vector_field, settings.encoder, settings.query_prompt)
+        reads_as_passage = {path for paths in parts.values() for path in paths} & PASSAGE_NAMES
+        kind: TextKind = (
+            "passages" if reads_as_passage and not {"price", "brand"} & set(fields) else "products"
+        )
+        # Shards are left as 1: the user's own searches do not gather statistics across them either.
+        return cls(
+            client, name, name, settings.kind or kind, (settings.locale,), "plain",
+            mapping.id_path(settings.id_field), fields, vectors, 1, searched, parts,
+        )  # fmt: skip
+
+    def describe(self) -> str:
+        taken = "; ".join(f"{', '.join(paths)} -> {role}" for role, paths in self.parts.items())
+        return (
+            f"esstack did not make '{self.name}', and only reads it. Fields: {self.id_field} -> id; {taken}."
+        )
+
+    @property
+    def attributes(self) -> dict[str, AttributeType]:
+        return {name: self.fields[path].kind for path, name in self._attribute_names().items()}
+
+    def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json:
+        return multi_match(request.text, self.searched)
+
+    def fetch(self, wanted: Sequence[tuple[Request, Sequence[str]]]) -> list[dict[str, Product]]:
+        """By a search, which unlike a get works through an alias of several indices and with custom routing."""
+        options = self._product_options() | self.one_hit_for_each_id()
+        bodies = [options | {"query": self.by_id(ids), "size": len(ids)} for _, ids in wanted if ids]
+        searches = [("to fetch products", {"index": self.target}, body) for body in bodies]
+        replies = iter(multi_search(self.client, searches))
+        return [{p.id: p for p in map(self._product, next(replies))} if ids else {} for _, ids in wanted]
+
+    def products(self) -> Iterator[Product]:
+        options = self._product_options()
+        for hit in scan(self.client, self.target, source=False, fields=options["fields"]):
+            if self.id_field != "_id" and self.id_field not in hit.get("fields", {}):
+                raise DataError(f"The document '{hit['_id']}' of {self.name} has no {self.id_field}.")
+            yield self._product(hit)
+
+    def check_encoder(self, model: str, weights_hash: str, encode: Encode, document_prompt: str) -> None:
+        """Embeds a few documents again, from each text that their vectors may have been made of."""
+        assert self.vectors
+        field = self.vectors.field
+        options = self._product_options()
+        body = options | {
+            "query": {"exists": {"field": field}},
+            "size": CHECKED_DOCUMENTS,
+            "fields": [*options["fields"], field],
+        }
+        (hits,) = multi_search(self.client, [("to read some vectors", {"index": self.target}, body)])
+        hits = [hit for hit in hits if field in hit.get("fields", {})]
+        if not hits:
+            raise ModelError(
+                f"No vector can be read from '{field}', so its model cannot be checked. Leave it out."
+            )
+        stored = np.array([hit["fields"][field] for hit in hits], np.float32).reshape(len(hits), -1)
+        best = 0.0
+        for texts in zip(*map(_likely_texts, map(self._product, hits)), strict=True):
+            vectors = encode([document_prompt + text for text in texts])
+            if vectors.shape != stored.shape:
+                raise ModelError(
+                    f"'{model}' gives {vectors.shape[1]} dimensions, but '{field}' has {stored.shape[1]}. "
+                    "Name the model that made it with --encoder."
+                )
+            lengths = np.linalg.norm(vectors, axis=1) * np.linalg.norm(stored, axis=1)
+            best = max(best, float(np.median((vectors * stored).sum(axis=1) / lengths)))
+            if best >= SAME_MODEL_COSINE:
+                log.info("'%s' reproduces the vectors in '%s' (cosine %.2f).", model, field, best)
+                return
+        raise ModelError(
+            f"'{model}' does not reproduce the vectors in '{field}' (cosine {best:.2f} at best). Name the model "
+            "that made them with --encoder, the fields that it read with --text-fields, and any document_prompt."
+        )
+
+    def provenance(self) -> dict[str, Any]:
+        return {"data_hash": None, "searched": self.searched}
+
+    def one_hit_for_each_id(self) -> Json:
+        return {} if self.id_field == "_id" else {"collapse": {"field": self.id_field}}
+
+    def _attribute_names(self) -> dict[str, str]:
+        used = {path for paths in self.parts.values() for path in paths}
+        names = {
+            path: column_name(path)
+            for path, f in self.fields.items()
+            if path not in used and f.path != self.id_field
+        }
+        return {path: f"{name}_field" if name in Product.__slots__ else name for path, name in names.items()}
+
+    def _product_options(self) -> Json:
+        dates = {"format": "strict_date_optional_time"}
+        wanted = [
+            {"field": path} | (dates if field.kind == "date" else {}) for path, field in self.fields.items()
+        ]
+        return {
+            "_source": False,
+            "fields": wanted + [{"field": self.id_field}] * (self.id_field not in ("_id", *self.fields)),
+        }
+
+    def _product(self, hit: Json) -> Product:
+        values = hit.get("fields", {})
+        text: dict[str, Any] = {
+            role: clean(" ".join(str(value) for path in paths for value in values.get(path, ())))
+            for role, paths in self.parts.items()
+        }
+        attributes = {
+            name: values[path][0] if len(values[path]) == 1 else values[path]
+            for path, name in self._attribute_names().items()
+            if path in values
+        }
+        return Product(self.id_of(hit), locale=self.locales[0], attributes=attributes, **text)
+
+
+def _likely_texts(product: Product) -> list[str]:
+    body = product.description or product.bullets
+    return [product.text(), product.title, f"{product.title} {body}", body]

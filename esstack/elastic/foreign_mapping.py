@@ -1,0 +1,97 @@
+"""Reads the mapping of an index that esstack did not build. Pure functions."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from esstack.elastic.fields import Field
+from esstack.elastic.requests import Json
+from esstack.errors import UsageError
+from esstack.field_names import PRODUCT_ROLES, column_name, match_roles
+from esstack.records import TEXT_FIELDS, AttributeType
+
+TEXT_TYPES = ("text", "match_only_text", "search_as_you_type")
+KINDS: dict[str, AttributeType] = {
+    **dict.fromkeys(("keyword", "constant_keyword", "wildcard", *TEXT_TYPES), "keyword"),
+    **dict.fromkeys(
+        ("long", "integer", "short", "byte", "double", "float", "half_float", "scaled_float"), "number"
+    ),
+    **dict.fromkeys(("date", "date_nanos"), "date"),
+    "boolean": "boolean",
+}
+
+
+class ForeignMapping:
+    def __init__(self, index: str, mappings: Iterable[Json]) -> None:
+        """An alias or a pattern has one mapping for each of its indices."""
+        self._index = index
+        self.leaves = {path: leaf for mapping in mappings for path, leaf in _leaves(mapping, "")}
+
+    def leaf(self, path: str, purpose: str, types: Sequence[str]) -> Json:
+        parent, _, child = path.rpartition(".")
+        leaf: Json = self.leaves.get(path) or self.leaves.get(parent, {}).get("fields", {}).get(child, {})
+        if leaf.get("type") not in types:
+            fitting = [name for name, other in self.leaves.items() if other.get("type") in types]
+            close = difflib.get_close_matches(path, fitting, 20, 0)
+            raise UsageError(
+                f"'{self._index}' has no {purpose} field '{path}'. It has: {', '.join(close) or 'none'}."
+            )
+        return leaf
+
+    def fields(self) -> dict[str, Field]:
+        fields = {}
+        for path, leaf in self.leaves.items():
+            if leaf.get("type") in TEXT_TYPES:
+                exact = next(
+                    (name for name, sub in leaf.get("fields", {}).items() if sub["type"] == "keyword"), None
+                )
+                fields[path] = Field("keyword", f"{path}.{exact}" if exact else path, analysed=not exact)
+            elif leaf.get("type") in KINDS:
+                fields[path] = Field(KINDS[leaf["type"]], path)
+        return fields
+
+    def id_path(self, name: str) -> str:
+        if name == "_id":
+            return name
+        self.leaf(name, "id", list(KINDS))
+        field = self.fields().get(name, Field("keyword", name))
+        if field.analysed:
+            raise UsageError(
+                f"The id field '{name}' is analysed text. Name a keyword or number field, or _id."
+            )
+        return field.path
+
+    def text_fields(self, named: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
+        """The fields to search, with any boosts, and the fields that make up each part of a product."""
+        wordy = [path for path, leaf in self.leaves.items() if KINDS.get(leaf.get("type", "")) == "keyword"]
+        if not named:
+            roles = _roles(wordy)
+            if not {"title", "description"} & set(roles):
+                raise UsageError(
+                    f"esstack did not make '{self._index}', and cannot tell which fields hold its text. Name "
+                    f"them, title first, with --text-fields. It has: {', '.join(wordy) or 'no text field'}."
+                )
+            searched = [f"{path}^2" if role == "title" else path for role, path in roles.items()]
+            return searched, {role: [path] for role, path in roles.items()}
+        paths = []
+        for field in named:
+            path = field.partition("^")[0]
+            self.leaf(path, "text", ["keyword", *TEXT_TYPES])
+            paths.append(path if path in self.leaves else path.rpartition(".")[0])
+        title, *others = dict.fromkeys(paths)
+        parts = {role: [path] for role, path in _roles(others).items() if role != "title"}
+        rest = [path for path in others if [path] not in parts.values()]
+        return list(named), parts | {"title": [title], "description": parts.get("description", []) + rest}
+
+
+def _roles(paths: Sequence[str]) -> dict[str, str]:
+    by_name = {column_name(path): path for path in paths}
+    found = match_roles(list(by_name), {role: PRODUCT_ROLES[role] for role in TEXT_FIELDS}, {})
+    return {role: by_name[name] for role, name in found.items()}
+
+
+def _leaves(mapping: Mapping[str, Json], prefix: str) -> Iterator[tuple[str, Json]]:
+    for name, node in mapping.get("properties", {}).items():
+        if node.get("type", "object") == "object":
+            yield from _leaves(node, f"{prefix}{name}.")
+        else:
+            yield prefix + name, node

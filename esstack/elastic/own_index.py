@@ -1,0 +1,78 @@
+"""An index that esstack built."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from esstack.elastic.analysis import needs_original_text
+from esstack.elastic.builds import Build
+from esstack.elastic.connection import Client
+from esstack.elastic.documents import PRODUCT_FIELDS, to_product
+from esstack.elastic.fields import Field
+from esstack.elastic.index import Encode, SearchIndex, Vectors
+from esstack.elastic.reading import get_sources, scan
+from esstack.elastic.record import Recipe
+from esstack.elastic.requests import Json, multi_match
+from esstack.languages import language_of
+from esstack.records import TEXT_FIELDS, Product, Request
+
+
+@dataclass
+class OwnIndex(SearchIndex):
+    """Bound to one build, so that a swap of the alias cannot mix two builds in one ranking."""
+
+    build: Build
+
+    @classmethod
+    def of(cls, client: Client, build: Build) -> "OwnIndex":
+        recipe = build.record.recipe
+        fields = {"id": Field("keyword", "id", "id")}
+        for name, kind in recipe.attributes.items():
+            path = f"attributes.{name}"
+            fields[name] = Field(kind, path, f"{path}.folded" if kind == "keyword" else None)
+        for name in ("brand", "color", "category"):
+            fields[name] = Field("keyword", f"{name}.keyword", f"{name}.folded")
+        vectors = Vectors("vector", recipe.embedding.model, recipe.embedding.query_prompt)
+        return cls(
+            client, build.record.name, build.index, recipe.kind, recipe.locales, recipe.text_style, "id", fields,
+            vectors, recipe.shards, build,
+        )  # fmt: skip
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.build.record.recipe
+
+    def restrictions(self, request: Request) -> list[Json]:
+        locale = (
+            [{"term": {"locale": self.recipe.locale_for(request.locale)}}] if len(self.locales) > 1 else []
+        )
+        return [*locale, *super().restrictions(request)]
+
+    def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json:
+        locale = self.recipe.locale_for(request.locale)
+        language = language_of(locale)
+        if self.recipe.analysis != "whitespace" and needs_original_text(request.text, language):
+            return multi_match(request.text, TEXT_FIELDS)
+        fields = [f"terms.{language}.{name}^{weight}" for name, weight in weights.items() if weight]
+        return multi_match(self.recipe.terms(request.text, locale), fields)
+
+    def check_encoder(self, model: str, weights_hash: str, encode: Encode, document_prompt: str) -> None:
+        self.recipe.embedding.check(model, weights_hash, encode)
+
+    def fetch(self, wanted: Sequence[tuple[Request, Sequence[str]]]) -> list[dict[str, Product]]:
+        keys = [
+            {id: self.recipe.document_id(id, self.recipe.locale_for(request.locale)) for id in ids}
+            for request, ids in wanted
+        ]
+        distinct = list({key: None for by_id in keys for key in by_id.values()})
+        sources = get_sources(self.client, self.target, distinct, PRODUCT_FIELDS)
+        return [
+            {id: to_product(sources[key]) for id, key in by_id.items() if key in sources} for by_id in keys
+        ]
+
+    def products(self) -> Iterator[Product]:
+        return (to_product(hit["_source"]) for hit in scan(self.client, self.target, source=PRODUCT_FIELDS))
+
+    def provenance(self) -> dict[str, Any]:
+        recipe = self.recipe.model_dump(mode="json", exclude={"embedding": {"probe"}})
+        return {"data_hash": self.build.record.data_hash, "recipe": recipe}

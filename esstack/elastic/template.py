@@ -1,0 +1,138 @@
+"""A user's own query, as JSON with `{{placeholders}}`.
+
+The JSON is parsed first and values are put into its strings afterwards, so no value can alter its structure.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from esstack.elastic.requests import Json, filtered
+from esstack.errors import UsageError
+from esstack.records import Request
+
+QUERY_NAMES = ("query", "query_string", "query_text", "q", "keywords", "search_term", "text")
+PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+# Outside a string, where Mustache allows a placeholder but JSON does not.
+STRING_OR_BARE = re.compile(
+    r'("(?:\\.|[^"\\])*")|\{\{#toJson\}\}\s*(\w+)\s*\{\{/toJson\}\}|\{\{\s*(\w+)\s*\}\}'
+)
+RANKING_KEYS = (
+    "query",
+    "knn",
+    "retriever",
+    "rescore",
+    "sort",
+    "collapse",
+    "min_score",
+    "post_filter",
+    "runtime_mappings",
+    "indices_boost",
+)
+TEXT_AS_SYNTAX = re.compile(r'[+\-=&|!(){}\[\]^"~*?:\\/]|\b(?=(?:AND|OR|NOT)\b)')
+CODE_PLACES = (("script",), ("script", "source"), ("script", "inline"), ("wrapper", "query"))
+MAX_BYTES, MAX_NESTING = 1_000_000, 60
+
+
+@dataclass(frozen=True)
+class Template:
+    name: str
+    body: Json
+    defaults: Mapping[str, Any]
+
+    @classmethod
+    def load(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> "Template":
+        """A search body, a bare query, or either under `source` with its `params`, as in a search template."""
+        try:
+            if path.stat().st_size > MAX_BYTES:
+                raise ValueError(f"it is over the limit of {MAX_BYTES:,} bytes")
+            parsed = _parse(path.read_text(encoding="utf-8-sig").replace("#$query##", "{{query}}"))
+            wrapper = parsed.get("script", parsed)
+            body = wrapper.get("source", parsed)
+            body = _parse(body) if isinstance(body, str) else body
+            ranking = {key: body[key] for key in RANKING_KEYS if key in body} or {"query": body}
+            names = set(_placeholders(ranking, ()))
+            defaults = {**parsed.get("params", {}), **(overrides or {})}
+        except (OSError, ValueError, AttributeError, TypeError, RecursionError) as error:
+            raise UsageError(
+                f"Cannot use the template {path}: {getattr(error, 'strerror', None) or error}"
+            ) from None
+        if not names & set(QUERY_NAMES):
+            raise UsageError(f"The template {path} has no {{{{query}}}} where the user's text goes.")
+        return cls(
+            path.name,
+            ranking,
+            {name: value for name, value in defaults.items() if name in names - set(QUERY_NAMES)},
+        )
+
+    def render(self, request: Request, filters: Sequence[Json]) -> Json:
+        values = {**self.defaults, **request.parameters, **dict.fromkeys(QUERY_NAMES, request.text)}
+        body: Json = self._fill(self.body, values, ())
+        if "retriever" in body:
+            body["retriever"] = {
+                kind: _with_filters(options, filters) for kind, options in body["retriever"].items()
+            }
+        if "knn" in body:
+            body["knn"] = [_with_filters(search, filters) for search in _listed(body["knn"])]
+        if "query" in body:
+            body["query"] = filtered(body["query"], filters, match_needed=request.candidates is None)
+        return body
+
+    def _fill(self, node: Any, values: Mapping[str, Any], place: tuple[str, ...]) -> Any:
+        if isinstance(node, dict):
+            return {key: self._fill(child, values, (*place, key)) for key, child in node.items()}
+        if isinstance(node, list):
+            return [self._fill(child, values, place) for child in node]
+        if not isinstance(node, str):
+            return node
+
+        def value(match: re.Match[str]) -> Any:
+            found = values.get(match[1])
+            if found is None or any(isinstance(part, dict | list) for part in _listed(found)):
+                raise UsageError(
+                    f"The template {self.name} needs a plain value for '{match[1]}'. Give it in the template's "
+                    f"`params`, or for each query in a column named param_{match[1]}."
+                )
+            if isinstance(found, str) and place[-2:] in (
+                ("query_string", "query"),
+                ("simple_query_string", "query"),
+            ):
+                return TEXT_AS_SYNTAX.sub(lambda syntax: "\\" + syntax[0], re.sub("[<>]", " ", found))
+            return found
+
+        whole = PLACEHOLDER.fullmatch(node)
+        return value(whole) if whole else PLACEHOLDER.sub(lambda match: str(value(match)), node)
+
+
+def _parse(text: str) -> Any:
+    return json.loads(STRING_OR_BARE.sub(lambda m: m[1] or f'"{{{{{m[2] or m[3]}}}}}"', text))
+
+
+def _placeholders(node: Any, place: tuple[str, ...]) -> Iterator[str]:
+    if len(place) > MAX_NESTING:
+        raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
+    if isinstance(node, dict):
+        for key, child in node.items():
+            if "{{" in key:
+                raise ValueError(f"a placeholder may be a value, but not a key as in '{key}'")
+            yield from _placeholders(child, (*place, key))
+    elif isinstance(node, list):
+        for child in node:
+            yield from _placeholders(child, place)
+    elif isinstance(node, str) and "{{" in node:
+        if any(place[-len(code) :] == code for code in CODE_PLACES):
+            raise ValueError("a placeholder in a script would run as code; pass it in the script's `params`")
+        if "{{" in PLACEHOLDER.sub("", node) or "{{{" in node:
+            raise ValueError(f"only plain placeholders such as {{{{query}}}} work, not '{node[:60]}'")
+        yield from PLACEHOLDER.findall(node)
+
+
+def _with_filters(options: Json, filters: Sequence[Json]) -> Json:
+    return options | {"filter": [*_listed(options.get("filter", [])), *filters]} if filters else options
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,134 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from esstack.data.judgment_files import describe_queries, read_judgments
+from esstack.data.query_files import read_queries
+from esstack.data.query_log import draw
+from esstack.data.tables.table import Dialect
+from esstack.data.tables.writing import defuse, restore
+from esstack.errors import DataError
+
+GRADES = {"red mug": {"007": 3, "b": 0}, "jug": {"c": 2}}
+QRELS = "1 0 007 3\n1 0 b 0\n2 0 c 2\n"
+FORMS = {
+    "table.csv": "query,product_id,grade\nred mug,007,3\nred mug,b,0\njug,c,2\n",
+    "excel.csv": "Round 2;;\n\nSearch Term;SKU;Rating\nred  mug ;007;3,0\n;;\nred mug;b;0\njug;c;2\njug;d;\n",
+    "words.tsv": "query_id\tquery\tid\tlabel\n1\tred mug\t007\tEXACT\n1\tred mug\tb\tirrelevant\n2\tjug\tc\tS\n",
+    "quepid.csv": "query,docid,rating\nred mug,007,3\nred mug,b,0\njug,c,2\nunrated\n",
+    "quepid-detailed.csv": "Team Name,Case Name,Case ID,Query Text,Doc ID,Title,Rating\n"
+    "t,c,4,red mug,007,x,3\nt,c,4,red mug,b,x,0\nt,c,4,jug,c,x,2\n",
+    "quepid.json": json.dumps(
+        {"queries": [{"query": q, "ratings": r} for q, r in GRADES.items()] + [{"query": "unrated"}]}
+    ),
+    "case.json": json.dumps(
+        {
+            "queries": [
+                {"query_text": q, "ratings": [{"doc_id": d, "rating": g} for d, g in r.items()]}
+                for q, r in GRADES.items()
+            ]
+        }
+    ),
+    "rre.json": json.dumps(
+        {
+            "queries": [
+                {"placeholders": {"$query": q}, "relevant_documents": {g: [d] for d, g in r.items()}}
+                for q, r in GRADES.items()
+            ]
+        }
+    ),
+    "rows.json": json.dumps(
+        [{"query": q, "doc_id": d, "grade": g} for q, r in GRADES.items() for d, g in r.items()]
+    ),
+}
+
+
+def read(folder, files, queries=None):
+    for name, content in {**files, **(queries or {})}.items():
+        (folder / name).write_text(content)
+    listed = read_queries(folder / next(iter(queries)), Dialect()) if queries else {}
+    return describe_queries(read_judgments([folder / name for name in files], Dialect()), listed, None)
+
+
+def grades(judgments):
+    return {query.text: query.grades for query in judgments.queries if query.grades}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_gives_the_same_judgments(tmp_path, name):
+    assert grades(read(tmp_path, {name: FORMS[name]})) == GRADES
+
+
+@pytest.mark.parametrize(
+    "topics",
+    [
+        {
+            "topics.txt": "<top>\n<num> Number: 1\n<title> red mug\n<desc> x\n</top>"
+            "<top><num>2</num><title>jug</title></top>"
+        },
+        {"topics.tsv": "1\tred mug\n2\tjug\n"},
+        {"topics.csv": "qid,query\n1,red mug\n2,jug\n"},
+        {"queries.jsonl": '{"_id": "1", "text": "red mug"}\n{"_id": 2, "text": "jug"}'},
+    ],
+)
+def test_qrels_with_topics(tmp_path, topics):
+    assert grades(read(tmp_path, {"qrels.txt": QRELS}, topics)) == GRADES
+
+
+def test_a_query_carries_its_own_settings(tmp_path):
+    table = "query,id,grade,filters,locale,tags,count,param_minPrice\n"
+    table += 'mug,a,0.5,price < 9; brand=Acme,ES,"head, gift","1,200",3\nmug,b,1,,,,,\n'
+    first, second = read(tmp_path, {"a.csv": table}).queries
+    assert (first.filters, first.locale, first.tags) == (("price<9", "brand=Acme"), "es", ("head", "gift"))
+    assert (first.traffic, first.parameters, first.grades) == (1200, {"minPrice": "3"}, {"a": 0.5})
+    assert (second.id, second.grades) == ("mug", {"b": 1})
+
+
+def test_a_later_file_adds_to_an_earlier_one(tmp_path):
+    merged = read(
+        tmp_path, {"a.tsv": FORMS["words.tsv"], "b.csv": "query,id,grade\njug,d,Exact\nred mug,b,c\n"}
+    )
+    assert grades(merged) == {"red mug": {"007": 3, "b": 1}, "jug": {"c": 2, "d": 3}}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (QRELS, "no text, such as 1.*--queries"),
+        ("query,id,grade\nmug,a,Exact\nmug,b,Exactt\n", "row 3: the label 'exactt'"),
+        ("query,id,grade\nmug,,1\n", "row 2 has a grade but no product id"),
+        ("query,id,grade\n,a,1\n", "row 2 has no query"),
+        ("qid,query,id,grade\n1,mug,a,1\n1,jug,b,1\n", "row 3: query 1 is 'jug' here"),
+        ("query,id,grade,filter\nmug,a,1,cheap\n", "row 2: bad filters"),
+        ("query,id,stars\nmug,a,1\n", "--column grade=HEADER"),
+        ("query,id,grade\nmug,a,\n", "no grades"),
+    ],
+)
+def test_bad_judgments_are_refused_with_their_cause(tmp_path, content, cause):
+    with pytest.raises(DataError, match=cause):
+        read(tmp_path, {"a.csv": content})
+
+
+@given(st.lists(st.integers(1, 5000), min_size=1, max_size=80), st.integers(1, 30), st.integers(0, 9))
+def test_a_sample_of_a_log_stands_for_all_its_traffic(counts, size, seed):
+    sample = draw({f"q{n}": count for n, count in enumerate(counts)}, size, seed)
+    assert len({query.query for query in sample}) == min(size, len(counts))
+    assert sum(query.weight for query in sample) == pytest.approx(sum(counts), abs=0.2)
+
+
+def test_sampling_a_log_merges_spellings_and_defuses_formulas(offline_cli, tmp_path):
+    (tmp_path / "log.txt").write_text("Red Mug\nred  mug\n=1+1\n\nred mug\n")
+    offline_cli("sample-queries", tmp_path / "log.txt", "--out", tmp_path / "q.csv")
+    assert (tmp_path / "q.csv").read_text("utf-8-sig").splitlines()[1:] == ["red mug,3,3", "'=1+1,1,1"]
+    assert {q.text: q.traffic for q in read_queries(tmp_path / "q.csv", Dialect()).values()} == {
+        "red mug": 3,
+        "=1+1": 1,
+    }
+
+
+@given(st.text("='+-@a "))
+def test_defusing_is_reversible(text):
+    assert restore(defuse(text)) == text
+    assert not defuse(text).startswith(("=", "+", "-", "@"))

@@ -1,0 +1,156 @@
+"""From a user's file to an index that they filter, change, roll back and drop."""
+
+import pytest
+
+from esstack.errors import DataError, ServerError, UsageError
+from tests.support.catalogues import build_names, held, ids, load
+from tests.support.proxy import Response
+
+SHOP = """Art.-Nr.;Name;Brand;Price;Added;Material
+001;Red mug;Émile;9,50;2025-01-31;Stoneware
+002;Blue mug;Sony;19,00;2025-03-01;Glass
+003;Steel kettle;Sony;499,99;2025-03-02;
+"""
+
+
+@pytest.fixture
+def shop(cli, name, tmp_path):
+    (tmp_path / "shop.csv").write_text(SHOP)
+    report = cli.json("ingest", tmp_path / "shop.csv", "--index", name, "--column", "id=Art.-Nr.")
+    assert (report["products"], report["columns"]["Name"]) == (3, "title")
+    return name
+
+
+def test_filters(stack, shop):
+    expected = {
+        "price<19": "001",
+        "Price <= 19": "001 002",
+        "brand=émile": "001",
+        "brand!=Sony": "001",
+        "material=glass;material=STONEWARE": "001 002",
+        "brand=Sony;price>100": "003",
+        "added>2025-03-01": "003",
+        "added=2025-03-01": "002",
+        "id=002": "002",
+        "brand=S*": "",
+    }
+    found = {
+        key: " ".join(sorted(ids(stack.search("mug", index=shop, filters=key.split(";")))))
+        for key in expected
+    }
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ("cost<5", "no field 'cost'.*price"),
+        ("price<cheap", "holds a number"),
+        ("brand>a", "only = and !="),
+        ("price", "not a filter"),
+    ],
+)
+def test_a_bad_filter_is_refused(stack, demo, bad, cause):
+    with pytest.raises(UsageError, match=cause):
+        stack.search("mug", index=demo, filters=[bad])
+
+
+@pytest.mark.parametrize("stage", ["dense", "cross_encoder"])
+def test_a_narrow_filter_still_fills_the_page(stack_with, demo, stage):
+    hits = stack_with(depth=10).search("sofa", index=demo, filters=["price<12"], stage=stage)
+    assert len(hits) == 10
+    assert all(hit.product.attributes["price"] < 12 for hit in hits)
+
+
+def test_an_update_changes_only_what_it_names(cli, stack, stack_with, shop, tmp_path):
+    (tmp_path / "prices.csv").write_text("Art.-Nr.,price,rating\n001,12.5,4\n002,19,\n")
+    (tmp_path / "new.jsonl").write_text(
+        f'{{"id": "003", "title": "Copper {shop}"}}\n{{"id": "004", "title": "Jug {shop}"}}'
+    )
+    elsewhere = stack_with(home=tmp_path)  # No cached vectors: those of unchanged text come from the index.
+    first = elsewhere.update(tmp_path / "prices.csv", index=shop)
+    second = elsewhere.update(tmp_path / "new.jsonl", index=shop)
+    assert (first.changed, first.unchanged, first.embedded) == (1, 1, 0)
+    assert (second.changed, second.added, second.embedded, second.products) == (1, 1, 2, 4)
+    (hit,) = stack.search("mug", index=shop, filters=["rating>3"])
+    assert (hit.title, hit.product.attributes["price"], hit.product.attributes["material"]) == (
+        "Red mug",
+        12.5,
+        "Stoneware",
+    )
+    assert ids(stack.search("copper", index=shop, stage="bm25", filters=["brand=Sony", "price>400"])) == [
+        "003"
+    ]
+
+    (tmp_path / "gone.txt").write_text("002\n999\n")
+    report = cli.json("delete", "001", "--from", tmp_path / "gone.txt", "--index", shop)
+    assert (report["deleted"], report["not_found"], sorted(held(stack, shop))) == (2, 1, ["003", "004"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [("001,1\n777,2", "not in the index and have no title, such as 777"), ("001,1\n002,free", "row 3")],
+)
+def test_a_bad_update_changes_nothing(stack, shop, tmp_path, rows, cause):
+    before = list(stack.pipeline(shop).index.products())
+    (tmp_path / "bad.csv").write_text(f"id,price\n{rows}\n")
+    with pytest.raises(DataError, match=cause):
+        stack.update(tmp_path / "bad.csv", index=shop)
+    assert list(stack.pipeline(shop).index.products()) == before
+
+
+@pytest.mark.parametrize("cut_short", [False, True])
+def test_ingest_knows_whether_an_edited_index_equals_its_source(
+    stack, proxied, proxy, name, tmp_path, cut_short
+):
+    load(stack, name, {"a": "Mug", "b": "Jug"})
+    (tmp_path / "edit.csv").write_text("id,title\nb,Pot\n")
+    if cut_short:
+        proxy.intercept = lambda request, forward: (
+            Response(400, {}) if request.path.endswith("_refresh") else forward(request)
+        )
+        with pytest.raises(ServerError):
+            proxied.update(tmp_path / "edit.csv", index=name)
+    stack.update(tmp_path / "edit.csv", index=name)
+    assert load(stack, name, {"a": "Mug", "b": "Pot"}).unchanged
+    assert not load(stack, name, {"a": "Mug", "b": "Jug"}).unchanged
+
+
+def test_list_roll_back_and_drop(cli, stack, name):
+    load(stack, name, {"a": "Mug"})
+    assert "no other build" in cli("rollback", "--index", name, status=1).stderr
+    load(stack, name, {"b": "Jug", "c": "Pot"})
+    load(stack, f"{name}-2", {"z": "Pan"})
+    cli("rollback", "--index", name)
+    assert held(stack, name) == {"a": "Mug"}
+    listed = [
+        (row["state"], row["products"]) for row in cli.json("indices")["indices"] if row["name"] == name
+    ]
+    assert listed == [("serving", 1), ("previous", 2)]
+    assert len(cli.json("drop", "--index", name)["dropped"]) == 2
+    assert (build_names(stack, name), held(stack, f"{name}-2")) == ([], {"z": "Pan"})
+
+
+def test_judgments_from_a_file(cli, shop, tmp_path):
+    def evaluate(rows, status=0):
+        (tmp_path / "labels.csv").write_text(f"query,sku,grade,filters\n{rows}")
+        return cli(
+            "evaluate",
+            "--index",
+            shop,
+            "--judgments",
+            tmp_path / "labels.csv",
+            "--out",
+            tmp_path / "out",
+            status=status,
+        )
+
+    result = evaluate("mug,002,1,brand=Sony\nkettle,003,1,\nkettle,404,0,\n")
+    assert "1 of 3 judged ids are not in the index, such as 404" in result.stderr
+    assert "001" not in [
+        line.split()[2]
+        for line in (tmp_path / "out/runs/hybrid.trec").read_text().splitlines()
+        if "Sony" in line
+    ]
+    assert result.stdout.splitlines()[-3].split()[:2] == ["cross_encoder", "1.000"]
+    assert "Only 0 of 2 judged ids" in evaluate("mug,1,1,\nmug,2,1,\n", status=1).stderr
