@@ -13,8 +13,8 @@ COLUMNS = ["product_id", "product_locale", *TEXT_COLUMNS.values()]
 
 
 def generate(esci, folder, size):
-    """A title is a brand, a run of words from one real title, two from another, and a model code."""
-    real = [(p.brand, p.color, p.title.split()) for p in read_esci(esci, Selection()).products() if p.title]
+    """A title is a brand, a run of words from one real title, one from another, and a model code."""
+    real = [(p.brand, p.title.split()) for p in read_esci(esci, Selection()).products() if p.title]
     draw = random.Random(size)
 
     def run_of(words, length):
@@ -22,11 +22,9 @@ def generate(esci, folder, size):
         return words[start : start + length]
 
     def row(number):
-        (brand, color, extra), (_, _, words) = draw.choice(real), draw.choice(real)
-        title = " ".join([*brand.split()[:1], *run_of(words, 6), *run_of(extra, 2), str(number)])
-        return dict(
-            zip(COLUMNS, [f"G{number}", "us", title, brand.split(" ")[0], color[:12], "", ""], strict=True)
-        )
+        (brand, extra), (_, words) = draw.choice(real), draw.choice(real)
+        title = " ".join([*brand.split()[:1], *run_of(words, 5), *run_of(extra, 1), str(number)])
+        return dict(zip(COLUMNS, [f"G{number}", "us", title, brand.split(" ")[0], "", "", ""], strict=True))
 
     folder.mkdir(parents=True, exist_ok=True)
     schema = pyarrow.schema(dict.fromkeys(COLUMNS, pyarrow.string()))

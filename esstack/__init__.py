@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from esstack.api import Stack as Stack
     from esstack.errors import EsstackError as EsstackError
+    from esstack.evaluation.comparing import compare as compare
     from esstack.evaluation.scoring import score as score
     from esstack.records import Ranking as Ranking
     from esstack.records import Request as Request
@@ -15,13 +16,14 @@ if TYPE_CHECKING:
 _MODULES = {
     "Stack": "api",
     "EsstackError": "errors",
+    "compare": "evaluation.comparing",
     "score": "evaluation.scoring",
     "Ranking": "records",
     "Request": "records",
     "Step": "records",
     "Settings": "settings",
 }
-__all__ = ["EsstackError", "Ranking", "Request", "Settings", "Stack", "Step", "score"]
+__all__ = ["EsstackError", "Ranking", "Request", "Settings", "Stack", "Step", "compare", "score"]
 
 
 def __getattr__(name: str) -> Any:

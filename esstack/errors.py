@@ -16,6 +16,10 @@ class DataError(EsstackError):
     """A catalogue, judgment or run file cannot be read as it is."""
 
 
+class NoJudgmentsError(DataError):
+    """The index has none stored, and none were named."""
+
+
 class ServerError(EsstackError):
     """Elasticsearch cannot be started or reached, or it refused a request."""
 

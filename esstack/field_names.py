@@ -11,7 +11,7 @@ Roles = Mapping[str, Sequence[str]]
 PRODUCT_ROLES = {
     role: names.split()
     for role, names in {
-        "id": "id product_id item_id doc_id sku product_sku variant_sku asin item_number item_no article_number "
+        "id": "id product_id item_id doc_id sku product_sku handle variant_sku asin item_number item_no article_number "
         "product_code item_code part_number object_id uniq_id pid artikelnummer referencia ean gtin upc",
         "title": "title product_title name product_name item_name item_title display_name product headline "
         "titel bezeichnung artikelname nombre titulo título nom titre 商品名",

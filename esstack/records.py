@@ -8,6 +8,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 TEXT_FIELDS = ("title", "brand", "color", "category", "bullets", "description")
+LIST_FIELDS = ("brand", "color", "category")
+LIST_SEPARATOR = " | "
+"""Between several values of such a field, each of which a filter can match."""
 
 TextKind = Literal["products", "passages"]
 """A product's title says most about it; a passage must be read."""
@@ -27,6 +30,11 @@ class Product:
     locale: str = ""
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def label(self) -> str:
+        """What to show of it in a list."""
+        return (self.title or self.text())[:200]
+
     def text(self, fields: Sequence[str] = TEXT_FIELDS) -> str:
         """The most telling fields come first, since a model may not read to the end."""
         return " ".join(value for name in fields if (value := getattr(self, name)))
@@ -43,6 +51,8 @@ class Request:
     """Such as `price<500`. All must hold, except that several `=` on one field mean any of those values."""
     parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """Values for the placeholders of a query template."""
+    scope: tuple[str, ...] = ()
+    """Filters that hold besides, and that `filters` cannot widen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +69,15 @@ class JudgedQuery:
     """How often it is searched."""
     weight: float | None = None
     """Its weight in a traffic-weighted mean, if that is not `traffic`."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Grades go as pairs, since a product id is no valid field name in Elasticsearch."""
+        return asdict(self) | {"grades": list(self.grades.items())}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> JudgedQuery:
+        query = cls(**{name: value for name, value in stored.items() if name in cls.__slots__})
+        return replace(query, grades=dict(query.grades), tags=tuple(query.tags), filters=tuple(query.filters))
 
 
 @dataclass(frozen=True, slots=True)

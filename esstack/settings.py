@@ -17,12 +17,21 @@ from esstack.progress import log
 from esstack.records import TextKind, TextStyle
 
 DEFAULT_CONFIG = Path("esstack.toml")
+PATHS = ("template", "baseline", "ca_cert")  # In a settings file, these start from its folder.
 MAX_DEPTH = 10_000  # Elasticsearch's own limit on one page of hits.
 
 VectorIndex = Literal[
     "flat", "int8_flat", "bbq_flat", "hnsw", "int8_hnsw", "int4_hnsw", "bbq_hnsw", "bbq_disk"
 ]
 WeightedField = Literal["all", "title", "brand", "color", "category", "bullets", "description"]
+
+# Where things run, how files are read, and how an index is built, which the index itself records.
+NOT_RANKING = {
+    "home", "url", "cloud_id", "api_key", "username", "password", "ca_cert", "server_heap_mb", "request_timeout",
+    "retries", "ray", "device", "threads", "llm_url", "llm_cache", "queries_per_second", "encoding", "decimal", "dates",
+    "sheet", "quotes", "embed_tokens", "analysis", "bm25_k1", "bm25_b", "vector_index", "hnsw_m", "shards", "replicas",
+    "kibana_url", "kibana_space",
+}  # fmt: skip
 
 PRESETS: dict[str, dict[str, Any]] = {
     # The models and settings of slavadubrov/search-ranking-stack.
@@ -68,6 +77,8 @@ class Settings(BaseSettings):
     server_heap_mb: int = Field(1024, ge=256, description="Java heap of the local server.")
     request_timeout: float = Field(60, gt=0, description="Seconds to wait for one Elasticsearch reply.")
     retries: int = Field(7, ge=0, description="Further tries after a 429, a 5xx or a dropped connection.")
+    kibana_url: str = Field("http://127.0.0.1:5601", description="The cluster's Kibana, with any base path.")
+    kibana_space: str = Field("default", pattern=r"^[a-z0-9_-]+$", description="The id of a Kibana space.")
 
     # Building an index. Queries follow what the index recorded, whatever these say later.
     encoder: str | None = Field(None, description="Embedding model, by name or folder. Unset: by language.")
@@ -97,6 +108,9 @@ class Settings(BaseSettings):
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     dates: Literal["dmy", "mdy"] | None = Field(
         None, description="Whether 01/02/2025 has the day or the month first."
+    )
+    quotes: bool = Field(
+        True, description='Whether `"` encloses a value in CSV and TSV, or is always just text.'
     )
     sheet: str | None = Field(None, description="The sheet of a workbook.")
 
@@ -175,6 +189,7 @@ class Settings(BaseSettings):
     llm_url: str | None = Field(None, description="Address of the LLM server, if not the provider's own.")
     llm_timeout: float = Field(120, gt=0, description="Seconds to wait for one LLM reply.")
     llm_context: int = Field(4096, ge=512, description="Tokens that a prompt and its reply must fit in.")
+    llm_cache: bool = Field(True, description="Answer a prompt that was seen before from the cache.")
     llm_words: int = Field(60, ge=1, description="Most words of each product that the LLM reads.")
 
     @field_validator("home")
@@ -220,6 +235,10 @@ class Settings(BaseSettings):
     def uses_local_server(self) -> bool:
         return not (self.url or self.cloud_id)
 
+    def ranking(self) -> dict[str, Any]:
+        """The settings that decide an order, as JSON values. None of them is an address or a secret."""
+        return self.model_dump(mode="json", exclude=NOT_RANKING)
+
     def changed(self, **changes: Any) -> Settings:
         return self._checked(dict(self) | changes) if changes else self
 
@@ -243,9 +262,10 @@ def _read_config(config: Path | str | None) -> dict[str, Any]:
         return {}
     path = Path(config or DEFAULT_CONFIG)
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read the settings file {path}: {error}") from None
+    return values | {name: path.parent / values[name] for name in PATHS if isinstance(values.get(name), str)}
 
 
 def _warn_of_mistyped_variables() -> None:

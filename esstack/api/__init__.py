@@ -1,8 +1,8 @@
 """The Python interface. The command line is a thin layer over it. Methods import what they need when called."""
 
 from esstack.api.catalogues import Catalogues
-from esstack.api.measuring import Measuring
+from esstack.api.improving import Improving
 
 
-class Stack(Catalogues, Measuring):
+class Stack(Catalogues, Improving):
     """One cluster and one set of settings. Keyword arguments are settings, as in `Stack(url=...)`."""

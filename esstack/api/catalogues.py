@@ -70,16 +70,28 @@ class Catalogues(Searching):
             )
         return editor.report
 
-    def delete(self, ids: Iterable[str], *, index: str, locale: str = "") -> UpdateReport:
+    def delete(
+        self,
+        ids: Iterable[str] = (),
+        *,
+        index: str,
+        file: Path | str | None = None,
+        columns: Mapping[str, str] | None = None,
+        locale: str = "",
+    ) -> UpdateReport:
+        """Delete these products, and those that `file` lists."""
+        from esstack.data.catalogue_file import roles_in_an_update
+        from esstack.data.id_files import read_ids
+        from esstack.data.tables.table import Dialect
         from esstack.indexing.updates import editing
 
         with editing(index, self.client, self.settings, self.models) as editor:
-            recipe, locale = editor.build.record.recipe, editor.locale(locale)
-            editor.delete(
-                dict.fromkeys(
-                    recipe.document_id(id, locale) for id in ([ids] if isinstance(ids, str) else ids)
-                )
-            )
+            record, locale = editor.build.record, editor.locale(locale)
+            doomed = [ids] if isinstance(ids, str) else list(ids)
+            if file:
+                roles = roles_in_an_update(record.recipe.attributes, record.roles)
+                doomed += read_ids(Path(file), roles, Dialect.of(self.settings, locale), columns)
+            editor.delete(dict.fromkeys(record.recipe.document_id(id, locale) for id in doomed))
         return editor.report
 
     def copy(self, source: str, *, index: str) -> UpdateReport:

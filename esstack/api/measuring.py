@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +12,12 @@ from esstack.api.searching import Searching
 from esstack.elastic.opening import open_index
 from esstack.elastic.own_index import OwnIndex
 from esstack.elastic.stored_judgments import load_judgments
-from esstack.errors import DataError
+from esstack.errors import NoJudgmentsError, UsageError
 from esstack.ranking.pipeline import Pipeline
 from esstack.records import Judgments
 
 if TYPE_CHECKING:
+    from esstack.evaluation.evaluate import Protocol
     from esstack.evaluation.results import Results
 
 GENTLE_QUERIES_PER_SECOND = 10
@@ -40,6 +42,7 @@ class Measuring(Searching):
         from esstack.data.labels import sample_queries
         from esstack.data.query_files import read_queries
         from esstack.data.tables.table import Dialect
+        from esstack.evaluation.labelling import add_labels, is_pairs_file
 
         opened = open_index(self.client, index, self.settings)
         dialect = Dialect.of(self.settings, opened.locales[0])
@@ -48,13 +51,18 @@ class Measuring(Searching):
             judgments = source
         elif source:
             paths = [Path(path) for path in ([source] if isinstance(source, str | Path) else source)]
-            judgments = read_judgments(
-                paths, dialect, labels=stored.labels if stored else None, columns=columns
-            )
+            if stored and not columns and is_pairs_file(paths[0]):  # It lists only what the stored ones lack.
+                judgments = add_labels(stored, paths, dialect)
+            else:
+                judgments = read_judgments(
+                    paths, dialect, labels=stored.labels if stored else None, columns=columns
+                )
         elif stored:
             judgments = stored
         else:
-            raise DataError(f"No judgments are stored with '{index}'. Name a file of them with --judgments.")
+            raise NoJudgmentsError(
+                f"No judgments are stored with '{index}'. Name a file of them with --judgments."
+            )
         listed = read_queries(Path(queries), dialect) if queries else {}
         judgments = describe_queries(judgments, listed, stored)
         return replace(judgments, queries=sample_queries(judgments.queries, sample, seed))
@@ -72,13 +80,11 @@ class Measuring(Searching):
         filters: Sequence[str] = (),
         sample: int | None = None,
         seed: int = 42,
+        repeats: int = 1,
     ) -> Results:
         """Score every stage. With `out`, also write the metrics, runs, chart and report there."""
-        from esstack.evaluation.evaluate import Protocol, evaluate
-        from esstack.evaluation.folder import prepare_folder, save_results
+        from esstack.evaluation.evaluate import Protocol
 
-        if out is not None:
-            prepare_folder(Path(out))
         judged = self.judgments(index, judgments, sample=sample, seed=seed)
         changes: dict[str, Any] = {}
         if candidates == "judged":
@@ -89,8 +95,53 @@ class Measuring(Searching):
                 "rerank_depth": min(self.settings.rerank_depth or longest, longest),
             }
         protocol = Protocol(gains, relevant_from, candidates, tuple(metrics), tuple(filters))
+        return self._evaluate(index, changes, judged, protocol, repeats, out)
+
+    def rerun(self, results: Path | str, *, out: Path | str | None = None) -> Results:
+        """Evaluate again with the settings and judgments that a results folder recorded."""
+        from esstack.evaluation.evaluate import Protocol
+        from esstack.evaluation.folder import SavedResults
+        from esstack.evaluation.record import check_same_inputs, make_record, recorded_settings
+
+        if out is not None and Path(out).resolve() == Path(results).resolve():
+            raise UsageError(
+                f"That would overwrite the results that it repeats. Choose another --out than {out}."
+            )
+        saved = SavedResults(Path(results))
+        record, index = saved.summary["record"], saved.summary["protocol"]["index"]
+        with tempfile.TemporaryDirectory() as scratch:
+            changes = recorded_settings(record, Path(scratch))
+            if changes["llm"] != self.settings.llm:  # A file must not decide where product text is sent.
+                raise UsageError(f"That run used {changes['llm'] or 'no LLM'}. Set --llm alike to repeat it.")
+            check_same_inputs(
+                record, make_record(self.pipeline(index, **changes), self.settings.changed(**changes))
+            )
+            return self._evaluate(
+                index, changes, saved.judgments, Protocol(**record["protocol"]), record["repeats"], out
+            )
+
+    def _evaluate(
+        self,
+        index: str,
+        changes: dict[str, Any],
+        judgments: Judgments,
+        protocol: Protocol,
+        repeats: int,
+        out: Path | str | None,
+    ) -> Results:
+        from esstack.evaluation.evaluate import evaluate
+        from esstack.evaluation.folder import prepare_folder, save_results
+        from esstack.evaluation.record import make_record
+
+        if out is not None:
+            prepare_folder(Path(out))
+        if repeats > 1:
+            changes = changes | {"llm_cache": False}
         pipeline = self.pipeline(index, **changes)
-        results = evaluate(pipeline, judged, protocol, self._pace(pipeline))
+        results = evaluate(
+            pipeline, judgments, protocol, queries_per_second=self._pace(pipeline), repeats=repeats
+        )
+        results.record.update(make_record(pipeline, self.settings.changed(**changes)))
         if out is not None:
             save_results(results, Path(out))
         return results

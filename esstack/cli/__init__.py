@@ -2,16 +2,19 @@
 
 import click
 
+from esstack.cli.compare import compare
 from esstack.cli.demo import demo
 from esstack.cli.doctor import doctor
 from esstack.cli.evaluate import evaluate, score
 from esstack.cli.group import Group
 from esstack.cli.indices import copy, delete, drop, indices, rollback, update
 from esstack.cli.ingest import ingest
+from esstack.cli.kibana import kibana
 from esstack.cli.options import config_option
 from esstack.cli.sample_queries import sample_queries
 from esstack.cli.search import search
 from esstack.cli.server import server
+from esstack.cli.tune import sweep, tune
 
 
 @click.group(
@@ -21,7 +24,11 @@ from esstack.cli.server import server
         ingest,
         search,
         evaluate,
+        compare,
         score,
+        tune,
+        sweep,
+        kibana,
         sample_queries,
         update,
         delete,

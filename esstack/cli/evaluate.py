@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from esstack.cli import options
 
@@ -15,7 +16,7 @@ def out_option(default: str) -> options.Decorator:
 
 
 @click.command()
-@options.index_option
+@click.option("--index", metavar="NAME", help="The index's name.")
 @out_option("results")
 @options.judgment_options
 @options.filter_option
@@ -28,9 +29,20 @@ def out_option(default: str) -> options.Decorator:
 )
 @options.scoring_options
 @options.sample_options
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 20),
+    default=1,
+    help="Run so many times, uncached, and show the spread.",
+)
+@click.option(
+    "--rerun",
+    type=click.Path(exists=True, file_okay=False),
+    help="Repeat the run in this results folder, from its record.",
+)
 @options.ranking_options
 @options.common_options
-def evaluate(as_json: bool, out: Path, **arguments: Any) -> None:
+def evaluate(as_json: bool, out: Path, rerun: str | None, **arguments: Any) -> None:
     """Score and time every stage on judged queries.
 
     Writes metrics.json, runs/STAGE.trec, comparison.png and report.html.
@@ -41,7 +53,15 @@ def evaluate(as_json: bool, out: Path, **arguments: Any) -> None:
     esstack evaluate --index esci --llm ollama:llama3.2:3b --sample 30
     """
     stack = options.open_stack()
-    show_results(stack.evaluate(out=out, **options.judged(stack, arguments)), out, as_json)
+    if not (rerun or arguments["index"]):
+        raise click.UsageError("Missing option '--index'.")
+    source = click.get_current_context().get_parameter_source
+    if rerun and (others := [name for name in arguments if source(name) == ParameterSource.COMMANDLINE]):
+        raise click.UsageError(f"--rerun takes everything from the record; leave out: {', '.join(others)}.")
+    results = (
+        stack.rerun(rerun, out=out) if rerun else stack.evaluate(out=out, **options.judged(stack, arguments))
+    )
+    show_results(results, out, as_json)
 
 
 def show_results(results: Any, out: Path, as_json: bool) -> None:
@@ -65,7 +85,12 @@ def score(as_json: bool, **arguments: Any) -> None:
     from esstack.evaluation.tables import aligned, metric_title, protocol_text
 
     result = score_files(**arguments)
-    lines = [aligned([[metric_title(name), f"{value:.4f}"] for name, value in result.metrics.items()])]
+    intervals = {name: "{:.4f}-{:.4f}".format(*bounds) for name, bounds in result.intervals.items()}
+    rows = [
+        [metric_title(name), f"{value:.4f}", intervals.get(name, "")]
+        for name, value in result.metrics.items()
+    ]
+    lines = [aligned([["Metric", "Mean", "95% interval"], *rows])]
     lines.append(protocol_text(result.protocol))
     for ids, outcome in (
         (result.empty_queries, "judged queries have no hits and score 0"),

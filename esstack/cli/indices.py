@@ -38,6 +38,7 @@ def update(as_json: bool, **arguments: Any) -> None:
 @click.argument("ids", nargs=-1)
 @options.index_option
 @click.option("--from", "file", type=options.existing_file, help="A file of ids: one a line, or a table.")
+@options.column_option("id")
 @locale_option
 @options.common_options
 def delete(as_json: bool, ids: tuple[str, ...], file: Path | None, **arguments: Any) -> None:
@@ -46,14 +47,9 @@ def delete(as_json: bool, ids: tuple[str, ...], file: Path | None, **arguments: 
     \b
     esstack delete 00123 00124 --index shop
     """
-    from esstack.data.id_files import read_ids
-    from esstack.data.tables.table import Dialect
-
     if not ids and not file:
         raise click.UsageError("Name the ids to delete, or a file of them with --from.")
-    stack = options.open_stack()
-    listed = read_ids(file, Dialect.of(stack.settings)) if file else []
-    _show_update(stack.delete([*ids, *listed], **arguments), as_json)
+    _show_update(options.open_stack().delete(ids, file=file, **arguments), as_json)
 
 
 @click.command()

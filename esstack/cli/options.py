@@ -113,6 +113,7 @@ dialect_options = combined(
     setting("--encoding", "The file's text encoding, such as cp1250.", metavar="NAME"),
     setting("--decimal", "The decimal mark, if the file cannot tell.", type=click.Choice([".", ","])),
     setting("--dates", "The order in dates, if the file cannot tell.", type=click.Choice(["dmy", "mdy"])),
+    setting("--quotes/--no-quotes", "Whether quotes enclose values, or are just text.", default=None),
     setting("--sheet", "The sheet of a workbook.", metavar="NAME"),
 )
 catalogue_file_options = combined(
@@ -193,7 +194,7 @@ sample_options = combined(
     click.option("--sample", type=click.IntRange(1), metavar="N", help="Use only N judged queries."),
     seed_option,
 )
-scoring_options = combined(
+gain_options = combined(
     click.option(
         "--gains", help="linear (the grades themselves), official (ESCI's), exponential, or as 7/3/1/0."
     ),
@@ -203,6 +204,9 @@ scoring_options = combined(
         metavar="GRADE",
         help="Lowest grade that is relevant to MRR and recall.",
     ),
+)
+scoring_options = combined(
+    gain_options,
     click.option(
         "--metric", "metrics", multiple=True, help="A further measure, such as map or p@5; may be repeated."
     ),

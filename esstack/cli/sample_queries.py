@@ -36,7 +36,7 @@ def sample_queries(
     if out.exists():
         raise click.UsageError(f"{out} exists, and may hold your labels by now. Choose another name.")
     queries = sample_log(log, sample, seed, Dialect.of(options.load_settings()), columns)
-    write_csv(out, ["query", "traffic", "weight"], map(astuple, queries))
+    write_csv(out, ["query", "traffic", "query_weight"], map(astuple, queries))
     options.show(
         as_json, {"queries": list(map(asdict, queries))}, f"Wrote {len(queries):,} queries to {out}."
     )

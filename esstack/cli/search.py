@@ -44,7 +44,7 @@ def _table(hits: Sequence[Hit]) -> str:
     rows = [
         [
             options.printable(hit.id),
-            options.printable((hit.title or hit.product.text())[:TITLE_WIDTH]),
+            options.printable(hit.product.label[:TITLE_WIDTH]),
             *(str(hit.stages[name].rank) if name in hit.stages else "-" for name in stages),
         ]
         for hit in hits

@@ -11,16 +11,18 @@ from esstack.data.catalogue import Catalogue, Selection
 from esstack.data.id_set import IdSet
 from esstack.data.tables.columns import ColumnSurvey, settle
 from esstack.data.tables.opening import open_table, require_role
-from esstack.data.tables.table import MAX_FIELD_CHARACTERS, MAX_ROW_CHARACTERS, Cells
+from esstack.data.tables.table import MAX_FIELD_CHARACTERS, MAX_ROW_CHARACTERS, Cells, tidy
 from esstack.data.tables.values import as_text
+from esstack.data.variants import with_variants_folded
 from esstack.errors import DataError
-from esstack.field_names import PASSAGE_NAMES, PRODUCT_ROLES
+from esstack.field_names import PASSAGE_NAMES, PRODUCT_ROLES, Roles
 from esstack.progress import log, progress
-from esstack.records import TEXT_FIELDS, AttributeType, Product, TextKind
+from esstack.records import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, AttributeType, Product, TextKind
 
 MAX_ID_BYTES = 500
 MAX_PROBLEMS_SHOWN = 20
 ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d+")
+LIST_COLUMNS = {"tags", "categories", "colors", "colours", "sizes", "keywords", "collections"}
 RESERVED = {"id", "locale", *TEXT_FIELDS}
 
 Indexed = tuple[Mapping[str, AttributeType], Mapping[str, str]]
@@ -32,28 +34,26 @@ class CatalogueFile:
         """With `indexed` the file is an update of that index, and may lack any text."""
         self.selection, self.locale, self.is_update = selection, selection.locale, indexed is not None
         kinds, roles = indexed or ({}, {})
-        # A column keeps the role that it had, and takes none if it had none.
-        usual = {
-            role: [
-                *([roles[role]] if role in roles else []),
-                *(name for name in names if name not in kinds or name == role),
-            ]
-            for role, names in PRODUCT_ROLES.items()
-        }
+        usual = roles_in_an_update(kinds, roles) if indexed else PRODUCT_ROLES
         self.table, self.roles = open_table(path, usual, selection.dialect, selection.columns)
         require_role(self.table, self.roles, "id")
         if "description" not in self.roles and not self.is_update:
             require_role(self.table, self.roles, "title")
+        if self.roles["id"] == "handle" and not self.is_update:
+            self.table = with_variants_folded(self.table, self.roles)
         self._text_columns = {role: name for role, name in self.roles.items() if role in TEXT_FIELDS}
-        self._attribute_names = self._name_attributes()
-        fixed: dict[str, AttributeType] = {"price": "number", **kinds}
-        surveys = {name: ColumnSurvey(name, fixed.get(kept)) for name, kept in self._attribute_names.items()}
+        self._attribute_names = self._name_attributes({*self.roles, *roles})
+        fixed: dict[str, AttributeType] = {**({"price": "number"} if "price" in self.roles else {}), **kinds}
+        surveys = {
+            name: ColumnSurvey(name, fixed.get(kept), is_money=kept == "price")
+            for name, kept in self._attribute_names.items()
+        }
         self.size, self._bad_rows, filled = self._survey(surveys)
         self._columns = settle(
             [surveys[name] for name in surveys if name in filled], self.table, selection.dialect
         )
         self.attributes = {self._attribute_names[name]: column.kind for name, column in self._columns.items()}
-        self.given = {*self._text_columns, *self._attribute_names.values()}
+        self._field_names = self._attribute_names | {name: role for role, name in self._text_columns.items()}
         log.info(
             "Columns of %s: %s.", path.name, "; ".join(f"{k} -> {v}" for k, v in self.taken_as().items())
         )
@@ -91,27 +91,26 @@ class CatalogueFile:
         return (product for product, _ in self.changes())
 
     def changes(self) -> Iterator[tuple[Product, set[str]]]:
-        """Each product, and the fields that its row speaks of: all of a table's, but only a JSON object's own."""
+        """Each product, and the fields that its row speaks of: a short row or a JSON object may leave some out."""
         for number, cells in self.table.rows():
             if number in self._bad_rows:
                 continue
             text: dict[str, Any] = {
-                role: _clean(cells.get(name)) for role, name in self._text_columns.items()
+                role: _text(role, _listed(name, cells.get(name))) for role, name in self._text_columns.items()
             }
             attributes = {
                 self._attribute_names[name]: value
                 for name, column in self._columns.items()
-                if name in cells and (value := column.value(cells[name], _clean)) is not None
+                if name in cells and (value := column.value(_listed(name, cells[name]), _clean)) is not None
             }
             id = as_text(cells[self.roles["id"]])
-            filled = {*attributes, *(role for role, value in text.items() if value)}
             product = Product(id, locale=self.locale, attributes=attributes, **text)
-            yield product, self.given if self.table.unit == "row" else filled
+            yield product, {self._field_names[name] for name in cells.spoken_of if name in self._field_names}
 
-    def _name_attributes(self) -> dict[str, str]:
+    def _name_attributes(self, used_roles: set[str]) -> dict[str, str]:
         """Each kept column's name in the index, which must not hide one of esstack's own fields."""
         roles = {name: role for role, name in self.roles.items()}
-        taken = RESERVED | set(self.roles)
+        taken = RESERVED | used_roles
         return {
             name: roles.get(name) or (f"{name}_column" if name in taken else name)
             for name in self.table.headers
@@ -155,7 +154,7 @@ class CatalogueFile:
         if not self.is_update and not any(name in cells for name in self._text_columns.values()):
             return f"'{id}' has no title or other text"
         for name, survey in surveys.items():
-            if name in cells and not survey.see(number, cells[name]):
+            if name in cells and not survey.see(number, _listed(name, cells[name])):
                 return f"{self.table.headers[name]} '{as_text(cells[name])[:60]}' is not a {survey.fixed}"
         earlier = ids.add(id, number)
         return None if earlier is None else f"the id '{id}' is repeated from {self.table.unit} {earlier}"
@@ -169,8 +168,31 @@ class CatalogueFile:
             )
 
 
+def roles_in_an_update(kinds: Mapping[str, AttributeType], roles: Mapping[str, str]) -> Roles:
+    """A column keeps the role that it had, and no other column takes that role just by its usual name."""
+    hidden = {name.removesuffix("_column") for name in kinds if name.endswith("_column")}
+    return {
+        role: [roles[role], *({role} - hidden)]
+        if role in roles
+        else [name for name in names if name == role or name not in kinds]
+        for role, names in PRODUCT_ROLES.items()
+    }
+
+
 def read_catalogue_file(path: Path, selection: Selection) -> Catalogue | None:
     return None if path.is_dir() else CatalogueFile(path, selection).catalogue()
+
+
+def _listed(name: str, cell: Any) -> Any:
+    return tidy(re.split(r"[,;|]", clean(cell))) if name in LIST_COLUMNS and isinstance(cell, str) else cell
+
+
+def _text(role: str, cell: Any) -> str:
+    return (
+        LIST_SEPARATOR.join(map(_clean, cell))
+        if role in LIST_FIELDS and isinstance(cell, list)
+        else _clean(cell)
+    )
 
 
 def _clean(cell: Any) -> str:

@@ -1,5 +1,6 @@
 """A user's own judgments: a table, TREC qrels or a Quepid export."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from itertools import islice
@@ -9,7 +10,7 @@ from typing import Any
 from esstack.data.labels import SCALES, gather, label_grades
 from esstack.data.quepid import read_quepid
 from esstack.data.query_files import QUERY_ROLES, QueryColumns, number_column
-from esstack.data.tables.opening import FORMATS, open_table, require_role
+from esstack.data.tables.opening import FORMATS, open_table, report_roles, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import Dialect, Table, has_header
 from esstack.data.tables.values import BLANKS, as_text, number_readings
@@ -21,30 +22,10 @@ from esstack.progress import log
 from esstack.records import JudgedQuery, Judgments
 
 JUDGMENT_ROLES = QUERY_ROLES | {
-    "id": [
-        "product_id",
-        "doc_id",
-        "document_id",
-        "corpus_id",
-        "docno",
-        *PRODUCT_ROLES["id"][2:],
-        "id",
-        "product",
-        "doc",
-    ],
-    "grade": [
-        "grade",
-        "label",
-        "esci_label",
-        "rating",
-        "relevance",
-        "judgment",
-        "judgement",
-        "rel",
-        "gain",
-        "score",
-    ],
-}
+    "id": ["product_id", "doc_id", "document_id", "corpus_id", "docno",
+           *PRODUCT_ROLES["id"][2:], "product", "doc", "id"],
+    "grade": ["grade", "relevance", "judgment", "judgement", "esci_label", "label", "rel", "gain", "rating", "score"],
+}  # fmt: skip
 Labels = Mapping[float, str]
 
 
@@ -64,7 +45,7 @@ def read_judgments(
     return merged
 
 
-def merge(base: Judgments, more: Judgments) -> Judgments:
+def merge(base: Judgments, more: Judgments, *, only_known: bool = False) -> Judgments:
     """A pair that both judge takes the grade in `more`. Queries match by id, or else by their text alone."""
     if base.labels and more.labels and base.labels != more.labels:
         raise DataError(
@@ -75,12 +56,16 @@ def merge(base: Judgments, more: Judgments) -> Judgments:
     for query in more.queries:
         id = by_text.get(query.text, query.id) if query.id == query.text else query.id
         known = queries.get(id)
+        if only_known and not known:
+            continue
         if known and known.text and query.text and known.text.split() != query.text.split():
             raise DataError(
                 f"Query {id} is '{known.text}' in {base.origin} but '{query.text}' in {more.origin}."
             )
         described = known if known and known.text else replace(query, id=id)
         queries[id] = replace(described, grades={**(known.grades if known else {}), **query.grades})
+    if only_known and list(queries.values()) == list(base.queries):
+        log.warning("%s adds nothing to the judged queries.", more.origin)
     origin = " and ".join(filter(None, [base.origin, more.origin]))
     return Judgments(list(queries.values()), base.labels or more.labels, origin)
 
@@ -89,16 +74,26 @@ def describe_queries(
     judgments: Judgments, listed: Mapping[str, JudgedQuery], stored: Judgments | None
 ) -> Judgments:
     """Takes what `listed` says of each query, by id or text. A query with no text may take a stored one's."""
-    by_text = {query.text.lower(): query for query in listed.values()}
-    by_id = {query.id: query for query in (stored.queries if stored and not listed else ())}
-    queries = []
+    by_text: defaultdict[str, list[JudgedQuery | None]] = defaultdict(list)
+    for query in listed.values():
+        by_text[query.text.lower()].append(query)
+    by_id = listed or {query.id: query for query in (stored.queries if stored else ())}
+    queries, matched = [], 0
     for query in judgments.queries:
-        other = listed.get(query.id) if not query.text else by_text.get(query.text.lower())
-        other = other or (None if query.text else by_id.get(query.id))
+        other = by_id.get(query.id) if listed or not query.text else None
+        if query.text and (other is None or other.text.lower() != query.text.lower()):
+            other, *rivals = by_text.get(query.text.lower()) or [None]
+            if rivals:
+                raise DataError(
+                    f"The queries file lists '{query.text}' more than once. Give both files a query_id."
+                )
+        matched += other is not None
         if other:
             taken = {f.name: getattr(other, f.name) for f in fields(query) if not getattr(query, f.name)}
             query = replace(replace(query, **taken), grades=query.grades)
         queries.append(query)
+    if listed and matched < len(queries):
+        log.warning("The queries file lists only %d of the %d judged queries.", matched, len(queries))
     if nameless := [query.id for query in queries if not query.text]:
         raise DataError(
             f"{len(nameless):,} judged queries have an id but no text, such as {nameless[0]}. Give a file of "
@@ -123,6 +118,7 @@ def _read_file(path: Path, dialect: Dialect, labels: Labels, columns: Mapping[st
         table, roles = open_table(path, JUDGMENT_ROLES, dialect, columns)
     for role in ("id", "grade", *([] if "query_id" in roles else ["query"])):
         require_role(table, roles, role)
+    report_roles(table, roles)
     return _read_table(table, roles, dialect, labels)
 
 
@@ -137,6 +133,13 @@ def _read_table(table: Table, roles: Mapping[str, str], dialect: Dialect, labels
         if query.text and known.text != query.text:
             raise DataError(
                 f"{table.where(number)}: query {query.id} is '{query.text}' here, but '{known.text}' above."
+            )
+        if (query.filters, query.locale, query.parameters) not in (
+            (known.filters, known.locale, known.parameters),
+            ((), "", {}),
+        ):
+            raise DataError(
+                f"{table.where(number)}: query {query.id} has other filters, locale or parameters above."
             )
         grade = grade_of(cells[roles["grade"]]) if roles["grade"] in cells else None
         if grade is None:

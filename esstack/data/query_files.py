@@ -34,8 +34,19 @@ QUERY_ROLES = {
     "parameters": ["parameters", "params"],
     "locale": ["locale", "product_locale", "language", "lang"],
     "tags": ["tags", "tag", "segment"],
-    "traffic": ["traffic", "count", "frequency", "freq", "searches", "volume"],
-    "weight": ["weight"],
+    "traffic": [
+        "traffic",
+        "count",
+        "frequency",
+        "freq",
+        "searches",
+        "volume",
+        "total_unique_searches",
+        "search_count",
+        "hits",
+        "uses",
+    ],
+    "weight": ["query_weight"],
 }
 LIST_ROLES = QUERY_ROLES | {
     "query_id": [*QUERY_ROLES["query_id"], "id"],
@@ -69,6 +80,12 @@ class QueryColumns:
             parameters = dict(orjson.loads(cell["parameters"])) if "parameters" in cell else {}
         except (UsageError, ValueError, TypeError) as error:
             raise DataError(f"{self._table.where(number)}: bad filters or parameters. {error}") from None
+        filters += tuple(
+            f"{name.partition('_')[2]}={as_text(value)}"
+            for name, values in cells.items()
+            if name.startswith(("filter_", "filters_"))
+            for value in (values if isinstance(values, list) else [values])
+        )
         parameters |= {key: cells[name] for name, key in self._parameters.items() if name in cells}
         parameters = orjson.loads(orjson.dumps(parameters, default=float))
         locale = as_text(cell.get("locale", "")).lower()
@@ -118,7 +135,9 @@ def whole_count(cell: Any, where: str) -> int:
     """Searches come whole, so "1,200" and "1.200" are both twelve hundred."""
     count = max(number_readings(as_text(cell)).values(), default=-1)
     if count < 0 or count != int(count):
-        raise DataError(f"{where}: '{as_text(cell)[:60]}' is not a count of searches. Head a share `weight`.")
+        raise DataError(
+            f"{where}: '{as_text(cell)[:60]}' is not a count of searches. Head a share `query_weight`."
+        )
     return int(count)
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from esstack.data.query_files import QUERY_ROLES, whole_count
-from esstack.data.tables.opening import open_table, require_role
+from esstack.data.tables.opening import open_table, report_roles, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import Dialect, has_header
 from esstack.data.tables.values import as_text
@@ -34,6 +34,10 @@ def sample_log(
             counts[query] += count
     if not counts:
         raise DataError(f"There are no searches in {path.name}.")
+    if len(counts) > size and max(counts.values()) == 1:
+        raise DataError(
+            f"No query in {path.name} repeats, so it tells no frequency. Name a count with --column traffic=HEADER."
+        )
     return draw(counts, size, seed)
 
 
@@ -60,10 +64,13 @@ def _searches(path: Path, dialect: Dialect, columns: Mapping[str, str] | None) -
     if format_suffix(path) in {".txt", ".log", ""} and not columns:
         encoding = text_encoding(path, dialect)
         if not has_header(list(islice(text_lines(path, encoding), 1)), LOG_ROLES):
-            yield from ((line, 1) for line in text_lines(path, encoding))
+            for line in text_lines(path, encoding):
+                text, tab, last = line.strip().rpartition("\t")
+                yield (text, int(last)) if tab and last.isdecimal() else (line, 1)
             return
     table, roles = open_table(path, LOG_ROLES, dialect, columns)
     require_role(table, roles, "query")
+    report_roles(table, roles)
     traffic = roles.get("traffic", "")
     for number, cells in table.rows():
         count = whole_count(cells[traffic], table.where(number)) if traffic in cells else 1

@@ -21,22 +21,22 @@ NEEDS_ESCAPE = re.compile(r"\s|%(?=[0-9A-Fa-f]{2})")
 
 
 def read_qrels(path: Path) -> dict[str, dict[str, float]]:
-    return gather(
-        (unquote(fields[0]), unquote(fields[2]), number(fields[3], f"{path.name}, line {line}"))
-        for line, fields in _lines(path, "query 0 document grade", more_allowed=False)
-    )
+    rows = _lines(path, "query 0 document grade", 3, more_allowed=False)
+    return gather((unquote(query), unquote(id), grade) for _, query, id, grade in rows)
 
 
 def read_run(path: Path) -> Run:
     """Ordered as trec_eval does: by score, then by id descending. The rank column is ignored."""
     scores: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for line, fields in _lines(path, "query Q0 document rank score tag", more_allowed=True):
-        hits = scores[fields[0]]
-        if fields[2] in hits:
-            raise DataError(f"{path.name}, line {line}: query {fields[0]} lists {fields[2]} twice.")
-        hits[fields[2]] = number(fields[4], f"{path.name}, line {line}")
+    for line, query, id, score in _lines(path, "query Q0 document rank score tag", 4, more_allowed=True):
+        if id in scores[query]:
+            raise DataError(f"{path.name}, line {line}: query {query} lists {id} twice.")
+        scores[query][id] = score
     return {
-        unquote(query): [unquote(id) for _, id in sorted(zip(hits.values(), hits, strict=True), reverse=True)]
+        unquote(query): [
+            unquote(id) if "%" in id else id
+            for _, id in sorted(zip(hits.values(), hits, strict=True), reverse=True)
+        ]
         for query, hits in scores.items()
     }
 
@@ -74,11 +74,14 @@ def _escape(id: str) -> str:
     return NEEDS_ESCAPE.sub(lambda match: quote(match[0]), id)
 
 
-def _lines(path: Path, layout: str, *, more_allowed: bool) -> Iterator[tuple[int, list[str]]]:
-    count = len(layout.split())
+def _lines(
+    path: Path, layout: str, value_at: int, *, more_allowed: bool
+) -> Iterator[tuple[int, str, str, float]]:
+    """Each line's number, query, document and value."""
+    count, name = len(layout.split()), path.name
     for line, fields in enumerate(map(str.split, text_lines(path, text_encoding(path, Dialect()))), 1):
         if not fields or fields[0] == "#":
             continue
         if len(fields) < count or (len(fields) > count and not more_allowed):
-            raise DataError(f"{path.name}, line {line} has {len(fields)} fields, not `{layout}`.")
-        yield line, fields
+            raise DataError(f"{name}, line {line} has {len(fields)} fields, not `{layout}`.")
+        yield line, fields[0], fields[2], number(fields[value_at], f"{name}, line {line}")

@@ -9,6 +9,9 @@ import orjson
 from esstack.elastic.connection import Client
 from esstack.elastic.failures import RefusedError
 
+Versions = Mapping[str, Mapping[str, int]]
+"""By id, the state that each document was read in. A write is refused with 409 if that has changed."""
+
 
 @dataclass
 class BulkResult:
@@ -18,7 +21,9 @@ class BulkResult:
     overwritten: list[str] = field(default_factory=list)
 
 
-def write_documents(client: Client, alias: str, documents: Mapping[str, Any]) -> BulkResult:
+def write_documents(
+    client: Client, alias: str, documents: Mapping[str, Any], versions: Versions | None = None
+) -> BulkResult:
     """Index each document under its id, or delete it if it is None. Safe to repeat."""
     result = BulkResult()
     pending = list(documents)
@@ -26,7 +31,7 @@ def write_documents(client: Client, alias: str, documents: Mapping[str, Any]) ->
     def write_pending() -> None:
         reply = client.bulk(
             index=alias,
-            operations=[b"".join(_operation(id, documents[id]) for id in pending)],  # type: ignore[list-item]
+            operations=[b"".join(_operation(id, documents[id], versions) for id in pending)],  # type: ignore[list-item]
             require_alias=True,  # Else a write to a deleted index would quietly make a new one.
             filter_path="items.*.status,items.*.error",
         )
@@ -54,8 +59,13 @@ def write_documents(client: Client, alias: str, documents: Mapping[str, Any]) ->
     return result
 
 
-def _operation(id: str, document: Any) -> bytes:
+def _operation(id: str, document: Any, versions: Versions | None) -> bytes:
     line = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
     if document is None:
         return orjson.dumps({"delete": {"_id": id}}, option=line)
-    return orjson.dumps({"index": {"_id": id}}, option=line) + orjson.dumps(document, option=line)
+    action = (
+        {"create": {"_id": id}}
+        if versions is not None and id not in versions
+        else {"index": {"_id": id, **(versions or {}).get(id, {})}}
+    )
+    return orjson.dumps(action, option=line) + orjson.dumps(document, option=line)

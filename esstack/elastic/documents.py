@@ -10,7 +10,7 @@ import orjson
 
 from esstack.elastic.record import IndexRecord, Recipe
 from esstack.languages import LANGUAGE_NAMES, language_of
-from esstack.records import TEXT_FIELDS, Product
+from esstack.records import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, Product
 
 PRODUCT_FIELDS = ["id", "locale", *TEXT_FIELDS, "attributes"]
 PACKAGE = Path(__file__).parent.parent
@@ -66,6 +66,11 @@ def to_document(product: Product, embedded_text: str, vector: Any, recipe: Recip
         "locale": product.locale,
         "hash": product_hash(product),
         **text,
+        **{
+            name: text[name].split(LIST_SEPARATOR)
+            for name in LIST_FIELDS
+            if LIST_SEPARATOR in text.get(name, "")
+        },
         "attributes": product.attributes,
         "terms": {language_of(product.locale): terms},
         "vector": vector,
@@ -73,7 +78,13 @@ def to_document(product: Product, embedded_text: str, vector: Any, recipe: Recip
 
 
 def to_product(source: dict[str, Any]) -> Product:
-    return Product(**{name: source[name] for name in PRODUCT_FIELDS if name in source})
+    lists = {
+        name: LIST_SEPARATOR.join(source[name]) for name in LIST_FIELDS if isinstance(source.get(name), list)
+    }
+    values: dict[str, Any] = {
+        name: lists.get(name, source[name]) for name in PRODUCT_FIELDS if name in source
+    }
+    return Product(**values)
 
 
 def product_hash(product: Product) -> str:

@@ -1,7 +1,7 @@
 """An index that someone else built. It is only ever read, with its own analyzers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,12 @@ from esstack.elastic.connection import Client
 from esstack.elastic.foreign_mapping import ForeignMapping
 from esstack.elastic.index import Encode, SearchIndex, Vectors
 from esstack.elastic.reading import multi_search, scan
-from esstack.elastic.requests import Json, multi_match
-from esstack.errors import DataError, ModelError, UsageError
+from esstack.elastic.requests import Json, filtered, multi_match
+from esstack.errors import ModelError, UsageError
 from esstack.field_names import PASSAGE_NAMES, column_name
 from esstack.progress import log
-from esstack.records import AttributeType, Product, Request, TextKind
-from esstack.settings import Settings
+from esstack.records import LIST_FIELDS, LIST_SEPARATOR, AttributeType, Product, Request, TextKind
+from esstack.settings import MAX_DEPTH, Settings
 
 CHECKED_DOCUMENTS = 6
 # Lower than for esstack's own indices, since the text that was embedded can only be guessed.
@@ -28,6 +28,9 @@ class ForeignIndex(SearchIndex):
     searched: list[str]
     parts: dict[str, list[str]]
     """The fields that make up each part of a product."""
+    members: int
+    """The indices behind the name."""
+    unread: list[str]
 
     @classmethod
     def of(cls, client: Client, name: str, mappings: Sequence[Json], settings: Settings) -> "ForeignIndex":
@@ -52,36 +55,45 @@ class ForeignIndex(SearchIndex):
         # Shards are left as 1: the user's own searches do not gather statistics across them either.
         return cls(
             client, name, name, settings.kind or kind, (settings.locale,), "plain",
-            mapping.id_path(settings.id_field), fields, vectors, 1, searched, parts,
+            mapping.id_path(settings.id_field), fields, vectors, 1, searched, parts, len(mappings), mapping.unread(),
         )  # fmt: skip
 
     def describe(self) -> str:
         taken = "; ".join(f"{', '.join(paths)} -> {role}" for role, paths in self.parts.items())
         return (
             f"esstack did not make '{self.name}', and only reads it. Fields: {self.id_field} -> id; {taken}."
+            + (f" Not read, for their type: {', '.join(self.unread)}." if self.unread else "")
         )
 
     @property
     def attributes(self) -> dict[str, AttributeType]:
         return {name: self.fields[path].kind for path, name in self._attribute_names().items()}
 
+    def searching(self, text_fields: Sequence[str]) -> SearchIndex:
+        return replace(self, searched=list(text_fields or self.searched))
+
     def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json:
         return multi_match(request.text, self.searched)
 
     def fetch(self, wanted: Sequence[tuple[Request, Sequence[str]]]) -> list[dict[str, Product]]:
         """By a search, which unlike a get works through an alias of several indices and with custom routing."""
-        options = self._product_options() | self.one_hit_for_each_id()
-        bodies = [options | {"query": self.by_id(ids), "size": len(ids)} for _, ids in wanted if ids]
+        # With the request's filters, so that of several variants one that matched is read.
+        bodies = [
+            self._product_options()
+            | self.one_of_each(ids)
+            | {"query": filtered(self.by_id(ids), self.restrictions(request))}
+            for request, ids in wanted
+            if ids
+        ]
         searches = [("to fetch products", {"index": self.target}, body) for body in bodies]
         replies = iter(multi_search(self.client, searches))
         return [{p.id: p for p in map(self._product, next(replies))} if ids else {} for _, ids in wanted]
 
     def products(self) -> Iterator[Product]:
-        options = self._product_options()
-        for hit in scan(self.client, self.target, source=False, fields=options["fields"]):
-            if self.id_field != "_id" and self.id_field not in hit.get("fields", {}):
-                raise DataError(f"The document '{hit['_id']}' of {self.name} has no {self.id_field}.")
-            yield self._product(hit)
+        return map(
+            self._product,
+            scan(self.client, self.target, source=False, fields=self._product_options()["fields"]),
+        )
 
     def check_encoder(self, model: str, weights_hash: str, encode: Encode, document_prompt: str) -> None:
         """Embeds a few documents again, from each text that their vectors may have been made of."""
@@ -119,10 +131,12 @@ class ForeignIndex(SearchIndex):
         )
 
     def provenance(self) -> dict[str, Any]:
-        return {"data_hash": None, "searched": self.searched}
+        return {"data_hash": f"unknown; {self.count()} documents", "searched": self.searched}
 
-    def one_hit_for_each_id(self) -> Json:
-        return {} if self.id_field == "_id" else {"collapse": {"field": self.id_field}}
+    def one_of_each(self, ids: Sequence[str]) -> Json:
+        if self.id_field == "_id":
+            return {"size": min(len(ids) * self.members, MAX_DEPTH)}
+        return {"size": len(ids), "collapse": {"field": self.id_field}}
 
     def _attribute_names(self) -> dict[str, str]:
         used = {path for paths in self.parts.values() for path in paths}
@@ -146,7 +160,11 @@ class ForeignIndex(SearchIndex):
     def _product(self, hit: Json) -> Product:
         values = hit.get("fields", {})
         text: dict[str, Any] = {
-            role: clean(" ".join(str(value) for path in paths for value in values.get(path, ())))
+            role: clean(
+                (LIST_SEPARATOR if role in LIST_FIELDS else " ").join(
+                    str(value) for path in paths for value in values.get(path, ())
+                )
+            )
             for role, paths in self.parts.items()
         }
         attributes = {

@@ -7,13 +7,24 @@ from esstack.elastic.fields import Field
 from esstack.elastic.requests import Json
 from esstack.errors import UsageError
 from esstack.field_names import PRODUCT_ROLES, column_name, match_roles
-from esstack.records import TEXT_FIELDS, AttributeType
+from esstack.records import LIST_FIELDS, TEXT_FIELDS, AttributeType
 
 TEXT_TYPES = ("text", "match_only_text", "search_as_you_type")
 KINDS: dict[str, AttributeType] = {
     **dict.fromkeys(("keyword", "constant_keyword", "wildcard", *TEXT_TYPES), "keyword"),
     **dict.fromkeys(
-        ("long", "integer", "short", "byte", "double", "float", "half_float", "scaled_float"), "number"
+        (
+            "long",
+            "integer",
+            "short",
+            "byte",
+            "double",
+            "float",
+            "half_float",
+            "scaled_float",
+            "unsigned_long",
+        ),
+        "number",
     ),
     **dict.fromkeys(("date", "date_nanos"), "date"),
     "boolean": "boolean",
@@ -42,12 +53,24 @@ class ForeignMapping:
         for path, leaf in self.leaves.items():
             if leaf.get("type") in TEXT_TYPES:
                 exact = next(
-                    (name for name, sub in leaf.get("fields", {}).items() if sub["type"] == "keyword"), None
+                    (
+                        name
+                        for name, sub in leaf.get("fields", {}).items()
+                        if sub["type"] == "keyword" and "normalizer" not in sub
+                    ),
+                    None,
                 )
                 fields[path] = Field("keyword", f"{path}.{exact}" if exact else path, analysed=not exact)
             elif leaf.get("type") in KINDS:
                 fields[path] = Field(KINDS[leaf["type"]], path)
         return fields
+
+    def unread(self) -> list[str]:
+        return [
+            path
+            for path, leaf in self.leaves.items()
+            if leaf.get("type") not in (*KINDS, "dense_vector", "alias")
+        ]
 
     def id_path(self, name: str) -> str:
         if name == "_id":
@@ -57,6 +80,10 @@ class ForeignMapping:
         if field.analysed:
             raise UsageError(
                 f"The id field '{name}' is analysed text. Name a keyword or number field, or _id."
+            )
+        if self.leaf(field.path, "id", list(KINDS)).get("normalizer"):
+            raise UsageError(
+                f"The id field '{field.path}' has a normalizer, which alters ids. Name another, or _id."
             )
         return field.path
 
@@ -80,6 +107,10 @@ class ForeignMapping:
         title, *others = dict.fromkeys(paths)
         parts = {role: [path] for role, path in _roles(others).items() if role != "title"}
         rest = [path for path in others if [path] not in parts.values()]
+        # Read though not searched, so that they keep their names in a copy.
+        parts = {
+            role: [path] for role, path in _roles(wordy).items() if role in LIST_FIELDS and path not in paths
+        } | parts
         return list(named), parts | {"title": [title], "description": parts.get("description", []) + rest}
 
 

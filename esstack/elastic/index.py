@@ -10,6 +10,7 @@ from esstack.elastic.connection import Client
 from esstack.elastic.fields import Field, filter_clauses
 from esstack.elastic.reading import multi_search
 from esstack.elastic.requests import Json
+from esstack.errors import DataError
 from esstack.records import Product, Request, TextKind, TextStyle
 
 Encode = Callable[[list[str]], Any]
@@ -55,12 +56,16 @@ class SearchIndex(ABC):
     def provenance(self) -> dict[str, Any]:
         """What tells this index's content from another's, for the record of a result."""
 
+    def searching(self, text_fields: Sequence[str]) -> "SearchIndex":
+        """This index with other boosts on its text fields, where those come from the settings."""
+        return self
+
     def count(self) -> int:
         return int(self.client.count(index=self.target)["count"])
 
     def restrictions(self, request: Request) -> list[Json]:
         """The filters that every retriever applies before it ranks."""
-        filters = filter_clauses(request.filters, self.fields)
+        filters = filter_clauses(request.scope, self.fields) + filter_clauses(request.filters, self.fields)
         if request.candidates is not None:
             filters.append(self.by_id(request.candidates))
         return filters
@@ -71,11 +76,12 @@ class SearchIndex(ABC):
 
     def present(self, request: Request) -> set[str]:
         """Which of the request's candidates the index holds."""
-        body = {"query": {"bool": {"filter": self.restrictions(request)}}, **self.one_hit_for_each_id()}
-        return set(self.search([(request, body, len(request.candidates or ()))])[0])
+        body = {"query": {"bool": {"filter": self.restrictions(request)}}}
+        return set(self.search([(request, body | self.one_of_each(request.candidates or ()), 0)])[0])
 
-    def one_hit_for_each_id(self) -> Json:
-        return {}
+    def one_of_each(self, ids: Sequence[str]) -> Json:
+        """Search options under which each of these products has a hit."""
+        return {"size": len(ids)}
 
     def search(self, searches: Sequence[tuple[Request, Json, int]]) -> list[dict[str, float]]:
         """For each (request, body, size), scores by product id in the server's order; all in one round trip."""
@@ -88,7 +94,7 @@ class SearchIndex(ABC):
                 (
                     f"the search for '{request.text[:200]}'",
                     self.header(request),
-                    body | options | {"size": size},
+                    {"size": size} | body | options,
                 )
                 for request, body, size in searches
             ],
@@ -100,7 +106,13 @@ class SearchIndex(ABC):
         return found
 
     def id_of(self, hit: Json) -> str:
-        return str(hit.get("fields", {}).get(self.id_field, [hit.get("_id")])[0])
+        if self.id_field == "_id":
+            return str(hit["_id"])
+        if self.id_field not in hit.get("fields", {}):
+            raise DataError(
+                f"A document of '{self.name}' has no {self.id_field}. Name an id field that all have."
+            )
+        return str(hit["fields"][self.id_field][0])
 
     def header(self, request: Request) -> Json:
         # Replicas hold different HNSW graphs: one query always goes to the same ones, so it repeats itself.

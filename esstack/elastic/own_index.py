@@ -14,7 +14,7 @@ from esstack.elastic.reading import get_sources, scan
 from esstack.elastic.record import Recipe
 from esstack.elastic.requests import Json, multi_match
 from esstack.languages import language_of
-from esstack.records import TEXT_FIELDS, Product, Request
+from esstack.records import LIST_FIELDS, TEXT_FIELDS, Product, Request
 
 
 @dataclass
@@ -30,7 +30,7 @@ class OwnIndex(SearchIndex):
         for name, kind in recipe.attributes.items():
             path = f"attributes.{name}"
             fields[name] = Field(kind, path, f"{path}.folded" if kind == "keyword" else None)
-        for name in ("brand", "color", "category"):
+        for name in LIST_FIELDS:
             fields[name] = Field("keyword", f"{name}.keyword", f"{name}.folded")
         vectors = Vectors("vector", recipe.embedding.model, recipe.embedding.query_prompt)
         return cls(

@@ -41,14 +41,19 @@ def get_sources(
     client: Client, index: str, ids: Sequence[str], fields: Sequence[str] | None = None
 ) -> dict[str, dict[str, Any]]:
     """The documents that exist, by id."""
+    return {id: document["_source"] for id, document in get_documents(client, index, ids, fields).items()}
 
+
+def get_documents(
+    client: Client, index: str, ids: Sequence[str], fields: Sequence[str] | None
+) -> dict[str, dict[str, Any]]:
     def get() -> dict[str, dict[str, Any]]:
         documents = client.mget(index=index, ids=ids, source_includes=fields)["docs"]
         for document in documents:
             if "error" in document:
                 gone = document["error"].get("type") == "index_not_found_exception"
                 raise RefusedError(404 if gone else 503, document["error"], f"to read '{document['_id']}'")
-        return {document["_id"]: document["_source"] for document in documents if document["found"]}
+        return {document["_id"]: document for document in documents if document["found"]}
 
     return client.retrying(get) if ids else {}
 

@@ -1,7 +1,5 @@
 """A source's queries and judgments, kept in an index beside its products."""
 
-from dataclasses import asdict
-
 from esstack.elastic.builds import Build, count_documents, create_index, describe_indices, write_alias
 from esstack.elastic.bulk import write_documents
 from esstack.elastic.connection import Client
@@ -22,8 +20,7 @@ def store_judgments(client: Client, build: Build, judgments: Judgments) -> None:
     create_index(client, index, definition)
     for start in range(0, len(queries), PAGE):
         page = {
-            # As pairs, since a product id is no valid field name.
-            str(position): asdict(query) | {"position": position, "grades": list(query.grades.items())}
+            str(position): query.to_json() | {"position": position}
             for position, query in enumerate(queries[start : start + PAGE], start)
         }
         write_documents(client, write_alias(index), page)
@@ -39,16 +36,10 @@ def load_judgments(client: Client, build: Build) -> Judgments | None:
     if description is None:
         raise ServerError(f"The judgments in {index} have been deleted. Ingest again with --force.")
     meta = description["mappings"]["_meta"][META_KEY]
-    queries = []
+    queries: list[JudgedQuery] = []
     for start in range(0, build.record.queries, PAGE):
         ids = [str(position) for position in range(start, min(start + PAGE, build.record.queries))]
-        for document in get_sources(client, index, ids).values():
-            del document["position"]
-            document |= {
-                "grades": dict(document["grades"]),
-                **{name: tuple(document.get(name, ())) for name in ("tags", "filters")},
-            }
-            queries.append(JudgedQuery(**document))
+        queries += map(JudgedQuery.from_json, get_sources(client, index, ids).values())
     if len(queries) != build.record.queries:
         raise ServerError(f"Some judgments in {index} have been deleted. Ingest again with --force.")
     return Judgments(queries, dict(meta["labels"]), meta["origin"])

@@ -20,18 +20,13 @@ PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 STRING_OR_BARE = re.compile(
     r'("(?:\\.|[^"\\])*")|\{\{#toJson\}\}\s*(\w+)\s*\{\{/toJson\}\}|\{\{\s*(\w+)\s*\}\}'
 )
-RANKING_KEYS = (
-    "query",
-    "knn",
-    "retriever",
-    "rescore",
-    "sort",
-    "collapse",
-    "min_score",
-    "post_filter",
-    "runtime_mappings",
-    "indices_boost",
-)
+BOOST = re.compile(r'(?:\^|(?:boost|weight|factor)": ")\{\{\s*(\w+)')
+BODY_KEYS = {"query", "knn", "retriever", "sub_searches"}
+# These shape the reply, not the ranking. Every other key is passed on.
+REPLY_KEYS = {
+    "size", "from", "_source", "fields", "docvalue_fields", "stored_fields", "script_fields", "aggs", "aggregations",
+    "highlight", "suggest", "explain", "profile", "track_total_hits", "version", "seq_no_primary_term", "params",
+}  # fmt: skip
 TEXT_AS_SYNTAX = re.compile(r'[+\-=&|!(){}\[\]^"~*?:\\/]|\b(?=(?:AND|OR|NOT)\b)')
 CODE_PLACES = (("script",), ("script", "source"), ("script", "inline"), ("wrapper", "query"))
 MAX_BYTES, MAX_NESTING = 1_000_000, 60
@@ -53,7 +48,11 @@ class Template:
             wrapper = parsed.get("script", parsed)
             body = wrapper.get("source", parsed)
             body = _parse(body) if isinstance(body, str) else body
-            ranking = {key: body[key] for key in RANKING_KEYS if key in body} or {"query": body}
+            ranking = (
+                {key: body[key] for key in body if key not in REPLY_KEYS}
+                if BODY_KEYS & set(body)
+                else {"query": body}
+            )
             names = set(_placeholders(ranking, ()))
             defaults = {**parsed.get("params", {}), **(overrides or {})}
         except (OSError, ValueError, AttributeError, TypeError, RecursionError) as error:
@@ -68,6 +67,26 @@ class Template:
             {name: value for name, value in defaults.items() if name in names - set(QUERY_NAMES)},
         )
 
+    @property
+    def boosts(self) -> dict[str, float]:
+        """The numeric parameters that weigh something: after a `^`, or as a boost, weight or factor."""
+        used = set(BOOST.findall(json.dumps(self.body)))
+        return {
+            name: value
+            for name, value in self.defaults.items()
+            if name in used and type(value) in (int, float)
+        }
+
+    @property
+    def most_hits(self) -> int | None:
+        """A fusing retriever refuses to give more than its window, and a wider one would rank differently."""
+        for key in ("retriever", "rank"):
+            for kind, options in self.body.get(key, {}).items():
+                if kind in ("rrf", "linear", "text_similarity_reranker"):
+                    window = options.get("rank_window_size", 10)
+                    return window if isinstance(window, int) else None
+        return None
+
     def render(self, request: Request, filters: Sequence[Json]) -> Json:
         values = {**self.defaults, **request.parameters, **dict.fromkeys(QUERY_NAMES, request.text)}
         body: Json = self._fill(self.body, values, ())
@@ -77,6 +96,8 @@ class Template:
             }
         if "knn" in body:
             body["knn"] = [_with_filters(search, filters) for search in _listed(body["knn"])]
+        for search in body.get("sub_searches", ()):
+            search["query"] = filtered(search["query"], filters)
         if "query" in body:
             body["query"] = filtered(body["query"], filters, match_needed=request.candidates is None)
         return body

@@ -1,6 +1,7 @@
-"""The picture of what each stage earns and costs."""
+"""Pictures of what each stage earns and costs."""
 
-from collections.abc import Mapping
+import io
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,8 @@ from matplotlib.figure import Figure
 from esstack.evaluation.tables import protocol_text
 
 INK, ACCENT, MUTED = "#1f2933", "#1668b8", "#a9bfd6"
+Point = tuple[float, float, str]
+"""With the text beside it."""
 
 
 def draw_comparison(summary: Mapping[str, Any], path: Path) -> None:
@@ -34,3 +37,43 @@ def draw_comparison(summary: Mapping[str, Any], path: Path) -> None:
     }
     figure.supxlabel(protocol_text(essentials), fontsize=7.5, color="#5f6b76", wrap=True)
     figure.savefig(path, dpi=130)
+
+
+def curves(panels: Mapping[str, Mapping[str, Sequence[Point]]], x_label: str, y_label: str) -> Figure:
+    """Side-by-side panels of named lines."""
+    figure = Figure(figsize=(3 + 4.2 * len(panels), 4.2), layout="constrained")
+    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (title, lines) in zip(row, panels.items(), strict=True):
+        for name, points in lines.items():
+            axes.plot([p[0] for p in points], [p[1] for p in points], marker="o", markersize=4, label=name)
+            for x, y, note in points:
+                axes.annotate(
+                    note, (x, y), xytext=(0, 5), textcoords="offset points", ha="center", fontsize=8
+                )
+        axes.set_title(title, loc="left", fontsize=11, color=INK)
+        axes.set_xlabel(x_label)
+        axes.set_xlim(left=0)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    row[0].set_ylabel(y_label)
+    figure.legend(*row[0].get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=9)
+    return figure
+
+
+def stage_scatter(
+    points: Sequence[Point], intervals: Sequence[Sequence[float]], x_label: str, *, log_x: bool = False
+) -> bytes:
+    """nDCG@10 of each stage, with its interval, as SVG."""
+    figure = Figure(figsize=(5, 3.3), layout="constrained")
+    axes = figure.subplots()
+    for number, ((x, y, name), (low, high)) in enumerate(zip(points, intervals, strict=True), 1):
+        colour = ACCENT if number == len(points) else "#6b7f94"
+        axes.plot([x, x], [low, high], color=colour, alpha=0.3, linewidth=3, solid_capstyle="round")
+        axes.plot(x, y, "o", color=colour, markersize=8)
+        axes.annotate(name, (x, y), xytext=(7, 3), textcoords="offset points", color=INK, parse_math=False)
+    axes.set(xlabel=x_label, ylabel="nDCG@10", xscale="log" if log_x else "linear")
+    axes.margins(x=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.2)
+    figure.savefig(drawn := io.BytesIO(), format="svg", metadata={"Date": None})
+    return drawn.getvalue()

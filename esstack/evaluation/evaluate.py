@@ -2,21 +2,28 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
 from esstack.errors import DataError, UsageError
 from esstack.evaluation.coverage import missing_products
+from esstack.evaluation.diagnosis import diagnose
 from esstack.evaluation.gains import choose_gains
-from esstack.evaluation.metrics import DEFAULT_METRICS, Scorer
-from esstack.evaluation.results import UNJUDGED, Results, StageResult, label_names
+from esstack.evaluation.metrics import DEFAULT_METRICS, MAIN_METRIC, Measure, Scorer
+from esstack.evaluation.results import SHOWN, UNJUDGED, Results, StageResult, label_names
 from esstack.evaluation.running import StageRun, run_queries
-from esstack.evaluation.scoring import scoring_protocol
+from esstack.evaluation.slices import slice_queries, weight_of
+from esstack.evaluation.statistics import Estimate
+from esstack.evaluation.verdict import corrected, judge
+from esstack.files import fingerprint
 from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.pipeline import Pipeline, check_query
-from esstack.records import JudgedQuery, Judgments, Request, Usage
+from esstack.records import JudgedQuery, Judgments, Product, Request, Usage
+
+FETCH_BATCH = 20
 
 
 @dataclass(frozen=True)
@@ -33,68 +40,122 @@ class Protocol:
     """Apply to every query, beside its own."""
 
 
+class Trial:
+    """Judged queries, checked against an index and made ready to run and to score."""
+
+    def __init__(self, pipeline: Pipeline, judgments: Judgments, protocol: Protocol) -> None:
+        gains = choose_gains(judgments, protocol.gains, protocol.relevant_from)
+        whole_list = ["ndcg"] if protocol.candidates == "judged" else []
+        self.scorer = Scorer(judgments, gains, [*DEFAULT_METRICS, *whole_list, *protocol.metrics])
+        self.queries = {query.id: query for query in judgments.queries if query.id in self.scorer.gains}
+        self.judgments = replace(judgments, queries=list(self.queries.values()))
+        self.requests = {id: _to_request(query, protocol) for id, query in self.queries.items()}
+        index = pipeline.index
+        # Tags and traffic are left out: they change no score.
+        scored = sorted(
+            fingerprint(
+                [
+                    q.text,
+                    q.locale,
+                    q.filters,
+                    q.parameters,
+                    {id: float(g) for id, g in q.grades.items()},
+                    q.id,
+                ]
+            )
+            for q in self.queries.values()
+        )
+        self.protocol = {
+            **self.scorer.protocol(),
+            "products": index.count(),
+            "candidates": protocol.candidates,
+            "filters": list(protocol.filters),
+            "unjudged_queries": len(judgments.queries) - len(self.queries),
+            "missing_products": len(missing_products(index, judgments)),
+            "has_irrelevant": self.scorer.has_irrelevant,
+            "judgments": judgments.origin,
+            "judgments_hash": fingerprint(scored),
+            "index": index.name,
+            "locales": list(index.locales),
+        }
+
+
 def evaluate(
     pipeline: Pipeline,
     judgments: Judgments,
     protocol: Protocol | None = None,
+    *,
     queries_per_second: float | None = None,
+    repeats: int = 1,
 ) -> Results:
     protocol = protocol or Protocol()
-    gains = choose_gains(judgments, protocol.gains, protocol.relevant_from)
-    whole_list = ["ndcg"] if protocol.candidates == "judged" else []
-    scorer = Scorer(judgments, gains, [*DEFAULT_METRICS, *whole_list, *protocol.metrics])
-    judged = set(scorer.query_ids)
-    queries = {query.id: query for query in judgments.queries if query.id in judged}
-    index = pipeline.index
-    missing = missing_products(index, judgments)
-    requests = {id: to_request(query, protocol) for id, query in queries.items()}
-    runs = run_queries(pipeline, requests, queries_per_second)
-    names = label_names(judgments)
-    last_retriever = pipeline.retrievers[-1]
+    trial = Trial(pipeline, judgments, protocol)
+    scorer, names = trial.scorer, label_names(judgments)
+    runs, *further = (run_queries(pipeline, trial.requests, queries_per_second) for _ in range(repeats))
+    stages = [
+        _summarise(name, run, [again[name] for again in further], trial, names) for name, run in runs.items()
+    ]
+    products = _shown_products(pipeline, trial.requests, runs)
+    feeder = pipeline.retrievers[-1]
+    rerank_depth = max((reranker.depth for reranker in pipeline.rerankers), default=0)
     return Results(
         protocol={
-            **scoring_protocol(scorer, gains),
-            "products": index.count(),
-            "candidates": protocol.candidates,
+            **trial.protocol,
             "mrr_cutoff": max(len(step.ids) for run in runs.values() for step in run.steps.values()),
-            "unjudged_queries": len(judgments.queries) - len(queries),
-            "missing_products": len(missing),
-            "filters": list(protocol.filters),
-            "judgments": judgments.origin,
-            "index": index.name,
-            "locales": list(index.locales),
-            "fusion": last_retriever.description if isinstance(last_retriever, HybridRetriever) else None,
+            "fusion": feeder.description if isinstance(feeder, HybridRetriever) else None,
         },
-        stages=[_summarise(name, run, scorer, queries, names) for name, run in runs.items()],
-        judgments=Judgments(list(queries.values()), judgments.labels, judgments.origin),
+        stages=_with_tests(stages, scorer),
+        judgments=trial.judgments,
+        scorer=scorer,
+        diagnosis=diagnose(scorer, runs[feeder.name].run, stages[-1].run, rerank_depth),
+        slices=slice_queries(
+            trial.judgments.queries, {q: {p.brand for p in found.values()} for q, found in products.items()}
+        ),
+        titles={query: {id: p.title for id, p in found.items()} for query, found in products.items()},
+        record={"protocol": asdict(protocol), "repeats": repeats},
     )
 
 
-def to_request(query: JudgedQuery, protocol: Protocol) -> Request:
+def _to_request(query: JudgedQuery, protocol: Protocol) -> Request:
     try:
         check_query(query.text)
     except UsageError as error:
         raise DataError(f"Judged query {query.id}: {error}") from None
     candidates = tuple(query.grades) if protocol.candidates == "judged" else None
     return Request(
-        query.text, query.locale, candidates, (*protocol.filters, *query.filters), query.parameters
+        query.text, query.locale, candidates, query.filters, query.parameters, tuple(protocol.filters)
     )
 
 
 def _summarise(
-    name: str, stage: StageRun, scorer: Scorer, queries: Mapping[str, JudgedQuery], names: Mapping[float, str]
+    name: str, stage: StageRun, repeats: Sequence[StageRun], trial: Trial, names: Mapping[float, str]
 ) -> StageResult:
-    scores = scorer.per_query(stage.run)
-    steps = list(stage.steps.values())
+    scorer = trial.scorer
+    scores, steps = scorer.per_query(stage.run), list(stage.steps.values())
+    plain = {
+        metric: list(by_query.values())
+        for metric, by_query in scores.items()
+        if Measure.parse(metric).is_share
+    }
+    weights = [weight_of(query) for query in trial.queries.values()]
+    weighted = (
+        {metric: Estimate.of(values, weights) for metric, values in plain.items()} if any(weights) else {}
+    )
     top = Counter(
-        names.get(queries[query].grades.get(id, -1), UNJUDGED)
+        names.get(trial.queries[query].grades.get(id, -1), UNJUDGED)
         for query, step in stage.steps.items()
-        for id in step.ids[:10]
+        for id in step.ids[:SHOWN]
     )
     fallbacks = Counter(step.fallback for step in steps if step.fallback)
+    repeated = [float(scorer.values(MAIN_METRIC, again.run).mean()) for again in (stage, *repeats)]
     return StageResult(
         name=name,
         metrics=scorer.means(scores),
+        intervals={metric: Estimate.of(values).interval(0) for metric, values in plain.items()},
+        weighted={
+            metric: {"mean": found.mean, "interval": found.interval(0)} for metric, found in weighted.items()
+        },
+        repeats={MAIN_METRIC: repeated, "deviation": float(np.std(repeated, ddof=1))} if repeats else None,
         latency_ms=_percentiles(stage.own_ms),
         total_latency_ms=_percentiles(stage.total_ms),
         fallback_rate=fallbacks.total() / len(steps),
@@ -105,6 +166,36 @@ def _summarise(
         per_query=scores,
         steps=stage.steps,
     )
+
+
+def _with_tests(stages: Sequence[StageResult], scorer: Scorer) -> list[StageResult]:
+    """Each stage against the one before, and against the first, which is the user's baseline if there is one."""
+    by_name = {stage.name: stage for stage in stages}
+    pairs = list({(a.name, b.name): None for before, b in pairwise(stages) for a in (before, stages[0])})
+    verdicts = corrected([judge(scorer, MAIN_METRIC, by_name[a].run, by_name[b].run) for a, b in pairs])
+    return [
+        replace(
+            stage,
+            against={a: verdict for (a, b), verdict in zip(pairs, verdicts, strict=True) if b == stage.name},
+        )
+        for stage in stages
+    ]
+
+
+def _shown_products(
+    pipeline: Pipeline, requests: Mapping[str, Request], runs: Mapping[str, StageRun]
+) -> dict[str, dict[str, Product]]:
+    """The top of every stage, with no more text than a report shows."""
+    queries, products = list(requests), {}
+    for start in range(0, len(queries), FETCH_BATCH):
+        batch = queries[start : start + FETCH_BATCH]
+        wanted = [
+            (requests[q], list({id: None for run in runs.values() for id in run.steps[q].ids[:SHOWN]}))
+            for q in batch
+        ]
+        for query, found in zip(batch, pipeline.index.fetch(wanted), strict=True):
+            products[query] = {id: Product(id, p.label, p.brand) for id, p in found.items()}
+    return products
 
 
 def _percentiles(milliseconds: Sequence[float]) -> dict[str, Any]:

@@ -1,19 +1,74 @@
 """The results folder."""
 
+import contextlib
 import json
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from esstack.data.trec import write_qrels, write_run
-from esstack.errors import UsageError
-from esstack.evaluation.results import Results
+import orjson
+
+from esstack.data.trec import Run, read_run, write_qrels, write_run
+from esstack.errors import DataError, UsageError
+from esstack.evaluation.labelling import PAIRS_FILE, discard_if_unlabelled, export_pairs, scale_of
+from esstack.evaluation.metrics import MAIN_METRIC
+from esstack.evaluation.results import FORMAT, Results
+from esstack.evaluation.unjudged import pairs_to_label
+from esstack.evaluation.verdict import considered_depth
 from esstack.files import replacing, write_text
+from esstack.progress import log
+from esstack.records import JudgedQuery, Judgments
 
-METRICS_FILE, REPORT_FILE, CHART_FILE, QRELS_FILE = (
-    "metrics.json",
-    "report.html",
-    "comparison.png",
-    "qrels.txt",
-)
+METRICS_FILE = "metrics.json"
+REPORT_FILE = "report.html"
+CHART_FILE = "comparison.png"
+QRELS_FILE = "qrels.txt"
+QUERIES_FILE = "queries.json"
+
+
+class SavedResults:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.summary = self._read(METRICS_FILE)
+        if not isinstance(self.summary, dict) or "record" not in self.summary:
+            raise DataError(f"{folder / METRICS_FILE} was not written by `esstack evaluate`.")
+        if self.summary["format"] != FORMAT:
+            raise DataError(f"{folder} was written by a newer esstack. Upgrade esstack to read it.")
+        self.stage_names: list[str] = [stage["name"] for stage in self.summary["stages"]]
+
+    @classmethod
+    def holding(cls, run: Path) -> "SavedResults | None":
+        """The results that this run file is part of."""
+        folder = run.absolute().parent.parent
+        if (folder / METRICS_FILE).exists() and run.absolute() == run_path(folder, run.stem):
+            with contextlib.suppress(DataError):
+                saved = cls(folder)
+                return saved if run.stem in saved.stage_names else None
+        return None
+
+    def run(self, stage: str) -> Run:
+        if stage not in self.stage_names:
+            raise UsageError(f"{self.folder} has no stage '{stage}'. It has: {', '.join(self.stage_names)}.")
+        return read_run(run_path(self.folder, stage))
+
+    @property
+    def judgments(self) -> Judgments:
+        queries = [JudgedQuery.from_json(entry["query"]) for entry in self._queries["queries"]]
+        return Judgments(queries, dict(self._queries["labels"]), self.summary["protocol"]["judgments"])
+
+    @cached_property
+    def titles(self) -> dict[str, dict[str, str]]:
+        return {entry["query"]["id"]: entry["titles"] for entry in self._queries["queries"]}
+
+    @cached_property
+    def _queries(self) -> Any:
+        return self._read(QUERIES_FILE)
+
+    def _read(self, name: str) -> Any:
+        try:
+            return orjson.loads((self.folder / name).read_bytes())
+        except (OSError, ValueError):
+            raise DataError(f"{self.folder} holds no whole results: {name} is missing or damaged.") from None
 
 
 def prepare_folder(folder: Path) -> None:
@@ -41,7 +96,8 @@ def save_results(results: Results, folder: Path) -> None:
     write_qrels(folder / QRELS_FILE, {query.id: query.grades for query in results.judgments.queries})
     with replacing(folder / CHART_FILE) as scratch:
         draw_comparison(summary, scratch)
-    write_text(folder / REPORT_FILE, render_report(results, (folder / CHART_FILE).read_bytes()))
+    _save_queries(results, folder / QUERIES_FILE)
+    write_text(folder / REPORT_FILE, render_report(results, summary, _export_pairs(results, folder)))
     write_text(folder / METRICS_FILE, json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
 
 
@@ -49,11 +105,39 @@ def run_path(folder: Path, stage: str) -> Path:
     return folder / "runs" / f"{Path(stage).name}.trec"
 
 
+def _save_queries(results: Results, path: Path) -> None:
+    entries = [
+        {
+            "query": query.to_json(),
+            "scores": {stage.name: stage.per_query[MAIN_METRIC][query.id] for stage in results.stages},
+            "losses": results.diagnosis.losses[query.id],
+            "titles": results.titles[query.id],
+        }
+        for query in results.judgments.queries
+    ]
+    write_text(
+        path, orjson.dumps({"labels": list(results.judgments.labels.items()), "queries": entries}).decode()
+    )
+
+
+def _export_pairs(results: Results, folder: Path) -> Path | None:
+    first, last = results.baseline, results.stages[-1]
+    if last is first or not last.against[first.name].unjudged_could_reverse:
+        return None
+    pairs = pairs_to_label(first.run, last.run, results.scorer.gains, considered_depth(MAIN_METRIC))
+    path = export_pairs(folder / PAIRS_FILE, pairs, results.judgments, results.titles)
+    log.info(
+        "Unjudged hits leave the verdict open. Fill in grades (%s) from the top of %s, then run: "
+        "esstack compare %s %s --judgments %s",
+        scale_of(results.judgments), path, run_path(folder, first.name), folder, path,
+    )  # fmt: skip
+    return path
+
+
 def _forget_earlier_run(folder: Path) -> None:
-    try:
-        earlier = [stage["name"] for stage in json.loads((folder / METRICS_FILE).read_bytes())["stages"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        return
-    (folder / METRICS_FILE).unlink()
-    for stage in earlier:
-        run_path(folder, stage).unlink(missing_ok=True)
+    with contextlib.suppress(DataError):
+        earlier = SavedResults(folder)
+        (folder / METRICS_FILE).unlink()
+        discard_if_unlabelled(folder / PAIRS_FILE)
+        for stage in earlier.stage_names:
+            run_path(folder, stage).unlink(missing_ok=True)

@@ -23,18 +23,23 @@ class Gains:
         return "/".join(f"{gain:g}" for gain in self.by_grade.values())
 
 
+def grades_in(judgments: Judgments) -> list[float]:
+    """Best first."""
+    seen = {grade for query in judgments.queries for grade in query.grades.values() if grade >= 0}
+    return sorted(seen | set(judgments.labels), reverse=True)
+
+
 def choose_gains(
     judgments: Judgments, scheme: str | None = None, relevant_from: float | None = None
 ) -> Gains:
     """`scheme` is `linear` (the grade itself), `official` (ESCI's), `exponential`, or a list like `7/3/1/0`."""
-    seen = {grade for query in judgments.queries for grade in query.grades.values() if grade >= 0}
-    grades = sorted(seen | set(judgments.labels), reverse=True)
+    grades = grades_in(judgments)
     if scheme in (None, "linear"):
         by_grade = {grade: grade for grade in grades}
     elif scheme == "exponential" and max(grades, default=0) <= 10:
         by_grade = {grade: 2**grade - 1 for grade in grades}
     elif scheme == "official":
-        if (judgments.labels or ESCI_LABELS) != ESCI_LABELS or not seen <= set(ESCI_LABELS):
+        if (judgments.labels or ESCI_LABELS) != ESCI_LABELS or not set(grades) <= set(ESCI_LABELS):
             raise UsageError("The official gains are ESCI's, and these judgments do not use its four labels.")
         by_grade = OFFICIAL_ESCI_GAINS
     else:

@@ -1,18 +1,23 @@
 """Per-query measures, computed by trec_eval's own code."""
 
+import copy
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pytrec_eval
+from numpy.typing import NDArray
 
 from esstack.data.trec import Run
 from esstack.errors import UsageError
 from esstack.evaluation.gains import Gains
 from esstack.records import Judgments
 
-DEFAULT_METRICS = ("ndcg@10", "mrr", "recall@100", "judged@10")
+MAIN_METRIC = "ndcg@10"
+DEFAULT_METRICS = (MAIN_METRIC, "mrr", "recall@100", "judged@10")
 # Our name: trec_eval's measure over the whole list, and its measure with a cut-off.
 FAMILIES = {
     "ndcg": ("ndcg", "ndcg_cut"),
@@ -26,13 +31,13 @@ FAMILIES = {
     "judged": ("", "judged"),
 }
 WITH_CUT_OFF = re.compile(r"(ndcg_cut|map_cut|recall|P|success|relative_P)[._]([1-9]\d{0,5})")
-# Interpolated precision is left out: trec_eval's versions round it differently.
+# Left out: interpolated precision, which trec_eval's versions round differently, and G, which depends on scale.
 PLAIN = {
-    "G", "Rndcg", "Rprec", "binG", "bpref", "infAP", "ndcg_rel", "recip_rank", "set_F", "set_P",
+    "Rndcg", "Rprec", "binG", "bpref", "infAP", "ndcg_rel", "recip_rank", "set_F", "set_P",
     "set_map", "set_recall", "set_relative_P", "utility", "gm_map", "gm_bpref", "num_q", "num_ret", "num_rel",
     "num_rel_ret", "num_nonrel_judged_ret",
 }  # fmt: skip
-GRADED = {"ndcg", "ndcg_cut", "ndcg_rel", "Rndcg", "G"}
+GRADED = {"ndcg", "ndcg_cut", "ndcg_rel", "Rndcg"}
 MAX_WHOLE_GAIN = 10_000  # trec_eval counts in an array as long as the largest gain.
 
 Scores = dict[str, dict[str, float]]
@@ -60,6 +65,11 @@ class Measure:
             "success@K; judged@K; or a trec_eval name such as bpref."
         )
 
+    @property
+    def is_share(self) -> bool:
+        """It runs from 0 to 1 and is averaged plainly, so intervals and tests apply."""
+        return not self.trec_name.startswith(("num_", "gm_", "utility"))
+
     def mean(self, values: Sequence[float]) -> float:
         """As trec_eval sums up: counts are added, and `gm_` measures are held as logarithms."""
         if self.trec_name.startswith("num_"):
@@ -73,58 +83,90 @@ class Scorer:
 
     def __init__(self, judgments: Judgments, gains: Gains, metrics: Sequence[str] = DEFAULT_METRICS) -> None:
         self.measures = list({m.name: m for m in map(Measure.parse, metrics)}.values())
-        # trec_eval takes whole gains only. nDCG does not depend on their scale.
-        scale = _whole_number_scale(list(gains.by_grade.values()))
-        self._qrels = {
-            query.id: {
-                id: round(gains.by_grade[g] * scale) if g >= 0 else -1 for id, g in query.grades.items()
-            }
-            for query in judgments.queries
-            if any(grade >= 0 for grade in query.grades.values())
+        self._scheme = gains
+        self._evaluators: dict[str, Any] = {}
+        queries = [query for query in judgments.queries if any(grade >= 0 for grade in query.grades.values())]
+        self.query_ids = [query.id for query in queries]
+        self.gains = {q.id: {id: gains.by_grade[g] for id, g in q.grades.items() if g >= 0} for q in queries}
+        self.has_irrelevant = any(0 in judged.values() for judged in self.gains.values())
+        # trec_eval takes whole numbers only, and nDCG does not depend on their scale. -1 means "not judged".
+        self._scale = _whole_number_scale(list(gains.by_grade.values()))
+        self._graded = {
+            q: {id: round(g * self._scale) for id, g in judged.items()} for q, judged in self.gains.items()
         }
-        self._relevance = {
-            query.id: {
-                id: int(g >= gains.lowest_relevant) if g >= 0 else -1 for id, g in query.grades.items()
-            }
-            for query in judgments.queries
-            if query.id in self._qrels
+        self._binary = {
+            q.id: {id: int(g >= gains.lowest_relevant) if g >= 0 else -1 for id, g in q.grades.items()}
+            for q in queries
         }
-        self.query_ids = list(self._qrels)
+
+    def protocol(self) -> dict[str, Any]:
+        return {
+            "gains": str(self._scheme),
+            "queries": len(self.query_ids),
+            "lowest_relevant_grade": self._scheme.lowest_relevant,
+        }
+
+    def filled(self, supposed: Mapping[str, Mapping[str, float]]) -> "Scorer":
+        """This scorer, had the unjudged products in `supposed` been given those gains."""
+        other = copy.copy(self)
+        relevant_from = self._scheme.by_grade[self._scheme.lowest_relevant] / 2
+        other._graded, other._binary, other._evaluators = dict(self._graded), dict(self._binary), {}
+        for query, gains in supposed.items():
+            other._graded[query] = self._graded[query] | {
+                id: round(g * self._scale) for id, g in gains.items()
+            }
+            other._binary[query] = self._binary[query] | {
+                id: int(g > relevant_from) for id, g in gains.items()
+            }
+        return other
 
     def per_query(self, run: Run) -> Scores:
         return {measure.name: self._measure(measure, run) for measure in self.measures}
 
+    def values(self, metric: str, run: Run) -> NDArray[np.float64]:
+        """In the order of `query_ids`."""
+        return np.fromiter(self._measure(Measure.parse(metric), run).values(), float)
+
     def means(self, scores: Scores) -> dict[str, float]:
         return {measure.name: measure.mean(list(scores[measure.name].values())) for measure in self.measures}
 
+    def unjudged_share(self, run: Run, depth: int) -> float:
+        unjudged = [
+            id not in judged for query, judged in self.gains.items() for id in run.get(query, ())[:depth]
+        ]
+        return sum(unjudged) / max(len(unjudged), 1)
+
     def _measure(self, measure: Measure, run: Run) -> dict[str, float]:
-        heads = {query: run.get(query, ())[: measure.cut_off] for query in self._qrels}
+        heads = {query: run.get(query, ())[: measure.cut_off] for query in self.query_ids}
         if measure.trec_name == "judged":
-            return {query: _judged_share(ids, self._qrels[query]) for query, ids in heads.items()}
+            return {q: sum(id in self.gains[q] for id in ids) / max(len(ids), 1) for q, ids in heads.items()}
         asked = key = measure.trec_name
         if measure.cut_off and key != "recip_rank":
             asked, key = f"{key}.{measure.cut_off}", f"{key}_{measure.cut_off}"
-        qrels = self._qrels if measure.trec_name in GRADED else self._relevance
+        qrels = self._graded if measure.trec_name in GRADED else self._binary
         # Made-up falling scores, or trec_eval would reorder ties.
         ranked = {
             query: dict(zip(ids, range(len(ids), 0, -1), strict=True)) for query, ids in heads.items() if ids
         }
-        found = pytrec_eval.RelevanceEvaluator(qrels, {asked}).evaluate(ranked)
+        if asked not in self._evaluators:
+            self._evaluators[asked] = pytrec_eval.RelevanceEvaluator(qrels, {asked})
+        found = self._evaluators[asked].evaluate(ranked)
         return {
             query: found[query][key] if query in found else self._when_empty(key, query) for query in heads
         }
 
     def _when_empty(self, key: str, query: str) -> float:
         if key == "num_rel":
-            return sum(relevant > 0 for relevant in self._relevance[query].values())
+            return sum(relevant > 0 for relevant in self._binary[query].values())
         return math.log(1e-5) if key.startswith("gm_") else float(key == "num_q")
 
 
-def _judged_share(ids: Sequence[str], gains: Mapping[str, int]) -> float:
-    return sum(gains.get(id, -1) >= 0 for id in ids) / len(ids) if ids else 0.0
-
-
 def _whole_number_scale(gains: Sequence[float]) -> float:
+    """Exact where it can be, and with room between the gains for supposed ones."""
     largest = max(gains)
-    exact = (s for s in (1, 10, 100, 1000) if all(math.isclose(g * s, round(g * s)) for g in gains))
+    exact = (
+        s
+        for s in (10, 100, 1000)
+        if s * largest >= 20 and all(math.isclose(g * s, round(g * s)) for g in gains)
+    )
     return min(next(exact, math.inf), MAX_WHOLE_GAIN / largest)

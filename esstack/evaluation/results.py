@@ -5,18 +5,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from esstack.evaluation.metrics import Scores
+from esstack.evaluation.diagnosis import Diagnosis, advise, summarise_slices
+from esstack.evaluation.gains import grades_in
+from esstack.evaluation.metrics import MAIN_METRIC, Scorer, Scores
+from esstack.evaluation.verdict import Verdict
+from esstack.evaluation.wording import results_text
 from esstack.records import Judgments, Step, Usage
 
 FORMAT = 1
 UNJUDGED = "Unjudged"
 MAX_LABELS = 6
+SHOWN = 10
 
 
 @dataclass(frozen=True)
 class StageResult:
     name: str
     metrics: dict[str, float]
+    intervals: dict[str, list[float]]
+    weighted: dict[str, dict[str, Any]]
+    """Means by traffic, where queries have counts."""
+    repeats: dict[str, Any] | None
     latency_ms: dict[str, float]
     total_latency_ms: dict[str, float]
     fallback_rate: float
@@ -26,38 +35,57 @@ class StageResult:
     empty_queries: int
     per_query: Scores = field(repr=False)
     steps: Mapping[str, Step] = field(repr=False)
+    against: Mapping[str, Verdict] = field(default_factory=dict)
+    """By the name of an earlier stage."""
 
     @property
     def run(self) -> dict[str, Sequence[str]]:
         return {query: step.ids for query, step in self.steps.items()}
 
     def summary(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.repr} | {"usage": asdict(self.usage)}
+        against = {name: verdict.to_json() for name, verdict in self.against.items()}
+        plain = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
+        return plain | {"usage": asdict(self.usage), "against": against}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Results:
     protocol: dict[str, Any]
     stages: list[StageResult]
-    judgments: Judgments = field(repr=False)
+    judgments: Judgments
+    scorer: Scorer
+    diagnosis: Diagnosis
+    slices: Mapping[str, Sequence[str]]
+    titles: Mapping[str, Mapping[str, str]]
+    """By query, then by product, for the top of every stage."""
+    record: dict[str, Any]
 
     def __getitem__(self, stage: str) -> StageResult:
         return {result.name: result for result in self.stages}[stage]
 
+    @property
+    def baseline(self) -> StageResult:
+        """The user's present query if they gave it, else BM25: it always comes first."""
+        return self.stages[0]
+
     def summary(self) -> dict[str, Any]:
         """The content of metrics.json."""
-        return {"format": FORMAT, "protocol": self.protocol, "stages": [s.summary() for s in self.stages]}
+        summary = {
+            "format": FORMAT,
+            "protocol": self.protocol,
+            "stages": [stage.summary() for stage in self.stages],
+            "diagnosis": self.diagnosis.summary(),
+            "slices": summarise_slices(self.slices, {s.name: s.per_query[MAIN_METRIC] for s in self.stages}),
+        }
+        return summary | {"advice": advise(summary), "record": self.record}
 
-    def __str__(self) -> str:
-        from esstack.evaluation.tables import results_text
-
+    def __repr__(self) -> str:
         return results_text(self.summary())
 
 
 def label_names(judgments: Judgments) -> dict[float, str]:
     """A name for every grade, best first. Fractional grades share a name with their neighbours."""
-    seen = {grade for query in judgments.queries for grade in query.grades.values() if grade >= 0}
-    grades = sorted(seen | set(judgments.labels), reverse=True)
+    grades = grades_in(judgments)
     if len(grades) <= MAX_LABELS:
         return {grade: judgments.labels.get(grade, f"Grade {grade:g}") for grade in grades}
     band = grades[0] / 4

@@ -31,7 +31,8 @@ class Pace:
         self._gap, self._next = 1 / per_second if per_second else 0, 0.0
 
     def wait(self) -> None:
-        time.sleep(max(0, self._next - time.monotonic()))
+        if (early := self._next - time.monotonic()) > 0:
+            time.sleep(early)
         self._next = time.monotonic() + self._gap
 
 

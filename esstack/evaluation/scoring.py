@@ -9,12 +9,14 @@ from esstack.data.trec import Run, read_qrels, read_run
 from esstack.errors import DataError
 from esstack.evaluation.gains import Gains, choose_gains
 from esstack.evaluation.metrics import DEFAULT_METRICS, Scorer
+from esstack.evaluation.statistics import Estimate
 from esstack.records import JudgedQuery, Judgments
 
 
 @dataclass(frozen=True)
 class RunScore:
     metrics: dict[str, float]
+    intervals: dict[str, list[float]]
     protocol: dict[str, Any]
     empty_queries: list[str]
     """Judged, but the run has nothing for them. They score 0."""
@@ -41,18 +43,15 @@ def score(
 
 def score_run(judgments: Judgments, run: Run, gains: Gains, metrics: Sequence[str] = ()) -> RunScore:
     scorer = Scorer(judgments, gains, [*DEFAULT_METRICS, *metrics])
-    judged = set(scorer.query_ids)
+    judged, scores = set(scorer.query_ids), scorer.per_query(run)
     return RunScore(
-        scorer.means(scorer.per_query(run)),
-        scoring_protocol(scorer, gains),
+        scorer.means(scores),
+        {
+            m.name: Estimate.of(list(scores[m.name].values())).interval(0)
+            for m in scorer.measures
+            if m.is_share
+        },
+        scorer.protocol(),
         [id for id in scorer.query_ids if not run.get(id)],
         [id for id in dict.fromkeys([*(query.id for query in judgments.queries), *run]) if id not in judged],
     )
-
-
-def scoring_protocol(scorer: Scorer, gains: Gains) -> dict[str, Any]:
-    return {
-        "gains": str(gains),
-        "queries": len(scorer.query_ids),
-        "lowest_relevant_grade": gains.lowest_relevant,
-    }

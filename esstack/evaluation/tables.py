@@ -27,20 +27,70 @@ def metric_title(name: str) -> str:
 
 def stage_table(summary: Mapping[str, Any]) -> Table:
     stages = summary["stages"]
+    main, *others = stages[0]["metrics"]
+    weighted = ["By traffic"] * bool(stages[0]["weighted"])
+    times = ["p50 ms", "p95 ms", "Total p50"]
     table = [
-        ["Stage", *map(metric_title, stages[0]["metrics"]), "p50 ms", "p95 ms", "Total p50", "Fallbacks"]
+        [
+            "Stage",
+            metric_title(main),
+            "95% interval",
+            *weighted,
+            *map(metric_title, others),
+            *times,
+            "Fallbacks",
+        ]
     ]
     for stage in stages:
-        times = *stage["latency_ms"].values(), stage["total_latency_ms"]["p50"]
+        milliseconds = *stage["latency_ms"].values(), stage["total_latency_ms"]["p50"]
         table.append(
             [
                 stage["name"],
-                *(f"{value:.3f}" for value in stage["metrics"].values()),
-                *(f"{time:,.1f}" for time in times),
+                f"{stage['metrics'][main]:.3f}",
+                "{:.3f}-{:.3f}".format(*stage["intervals"][main]),
+                *(f"{stage['weighted'][main]['mean']:.3f}" for _ in weighted),
+                *(f"{stage['metrics'][name]:.3f}" for name in others),
+                *(f"{time:,.1f}" for time in milliseconds),
                 f"{stage['fallback_rate']:.1%}",
             ]
         )
     return table
+
+
+def verdict_table(summary: Mapping[str, Any]) -> Table:
+    rows = [
+        [
+            stage["name"],
+            other,
+            facts["verdict"] + " (unjudged hits)" * facts["unjudged_could_reverse"],
+            f"{facts['difference']:+.3f}",
+            "{:+.3f} to {:+.3f}".format(*facts["interval"]),
+            f"{facts['p_value']:.2g}",
+            f"{facts['wins']}/{facts['ties']}/{facts['losses']}",
+            f"{facts['judged_only'][1] - facts['judged_only'][0]:+.3f}",
+        ]
+        for stage in summary["stages"]
+        for other, facts in stage["against"].items()
+    ]
+    return [
+        ["Stage", "Against", "Verdict", "nDCG@10", "95% interval", "p (Holm)", "Win/tie/loss", "Judged only"],
+        *rows,
+    ]
+
+
+def rows_table(rows: Sequence[Mapping[str, Any]]) -> Table:
+    def cell(value: Any) -> str:
+        return (
+            "-"
+            if value is None
+            else f"{value:.3f}"
+            if isinstance(value, float) and value <= 1
+            else f"{value:.1f}"
+            if isinstance(value, float)
+            else str(value)
+        )
+
+    return [list(rows[0]), *([cell(value) for value in row.values()] for row in rows)]
 
 
 def label_table(summary: Mapping[str, Any]) -> Table:
@@ -61,7 +111,7 @@ def protocol_text(protocol: Mapping[str, Any]) -> str:
         "mrr_cutoff": "MRR to rank {}",
         "unjudged_queries": "{} queries without judgments left out",
         "missing_products": "{} judged ids are not in the index",
-        "filters": "filters {}",
+        "filters": "filters {} (relevant products that they exclude count as missed)",
         "fusion": "fusion: {}",
         "judgments": "judgments: {}",
     }
@@ -78,13 +128,13 @@ def stage_notes(summary: Mapping[str, Any]) -> list[str]:
         if stage["fallbacks"]:
             reasons = ", ".join(f"{reason} ({count})" for reason, count in stage["fallbacks"].items())
             notes.append(f"{name} kept the incoming order: {reasons}.")
+        if stage["repeats"]:
+            scores = ", ".join(f"{score:.3f}" for score in stage["repeats"]["ndcg@10"])
+            notes.append(
+                f"{name} scored {scores} in repeated runs (deviation {stage['repeats']['deviation']:.4f})."
+            )
         if usage["input_tokens"]:
             notes.append(
                 f"{name} read {usage['input_tokens']:,} tokens and wrote {usage['output_tokens']:,}."
             )
     return notes
-
-
-def results_text(summary: Mapping[str, Any]) -> str:
-    notes = "\n".join([protocol_text(summary["protocol"]), *stage_notes(summary)])
-    return "\n\n".join([notes, aligned(label_table(summary)), aligned(stage_table(summary))])

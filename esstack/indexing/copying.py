@@ -16,6 +16,7 @@ from esstack.indexing.ingest import ingest
 from esstack.indexing.recipe import plan_recipe
 from esstack.indexing.updates import Change, UpdateReport, editing
 from esstack.models.shelf import ModelShelf
+from esstack.progress import log
 from esstack.settings import Settings
 
 
@@ -33,6 +34,8 @@ def copy_index(source: SearchIndex, name: str, settings: Settings, models: Model
     """The first copy is a new build. A later one writes only the differences, in place."""
     if name == source.name:
         raise UsageError("The copy needs a name of its own.")
+    if isinstance(source, ForeignIndex):
+        log.info("%s", source.describe())
     client, catalogue = source.client, catalogue_of(source)
     earlier = builds.serving_build(client, name)
     recipe, _ = plan_recipe(catalogue, client, settings, models)

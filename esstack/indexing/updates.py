@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from esstack.data.catalogue_file import CatalogueFile
 from esstack.elastic import builds
@@ -18,19 +17,17 @@ from esstack.elastic.documents import (
     product_hash,
     to_product,
 )
+from esstack.elastic.failures import RefusedError
 from esstack.elastic.opening import missing_index
-from esstack.elastic.reading import get_sources, scan
+from esstack.elastic.reading import get_documents, get_sources, scan
 from esstack.errors import DataError, UsageError
 from esstack.indexing.ingest import add_up
 from esstack.indexing.lock import changing
-from esstack.indexing.writer import ChunkWriter, Tally
+from esstack.indexing.writer import ChunkWriter, Tally, chunks
 from esstack.models.shelf import ModelShelf
 from esstack.models.text import model_text
 from esstack.records import TEXT_FIELDS, AttributeType, Product
 from esstack.settings import Settings
-
-T = TypeVar("T")
-PAGE = 500
 
 Change = tuple[Product, Collection[str] | None]
 """A product, and the fields of it to take over; None takes it whole."""
@@ -75,7 +72,7 @@ class Editor:
     def without_text(self, products: Iterable[Product]) -> list[str]:
         """Of these products, the new ones that would have no text."""
         lacking = []
-        for page in pages(product for product in products if not product.text()):
+        for page in chunks(product for product in products if not product.text()):
             held = get_sources(
                 self.client, self.build.index, [self._key(product) for product in page], ["id"]
             )
@@ -87,12 +84,12 @@ class Editor:
         encoder = self._models.encoder(self._settings.encoder or embedding.model)
         embedding.check(encoder.info.name, encoder.info.weights_hash, encoder.encode)
         writer = ChunkWriter(self.client, self.build, encoder, self._settings)
-        tallies = (self._upsert_page(page, writer) for page in pages(changes))
+        tallies = (self._upsert_page(page, writer) for page in chunks(changes))
         self.report.embedded += add_up(tallies, f"Updating {self.report.index}", total).embedded
 
     def delete(self, keys: Iterable[str]) -> None:
         """By document id."""
-        for page in pages(keys):
+        for page in chunks(keys):
             held = get_sources(self.client, self.build.index, page, ["hash"])
             self._account(removed=[source["hash"] for source in held.values()])
             write_documents(self.client, builds.write_alias(self.build.index), dict.fromkeys(held))
@@ -101,31 +98,57 @@ class Editor:
 
     def finish(self) -> None:
         self.report.products = builds.count_documents(self.client, self.build.index)
-        if not self._data_hash:  # An earlier edit was cut short.
+        now = next(
+            build
+            for build in builds.list_builds(self.client, self.report.index)
+            if build.index == self.build.index
+        )
+        if (
+            not self._data_hash or now.record != self.build.record
+        ):  # Another edit was cut short, or ran meanwhile.
             hits = scan(self.client, self.build.index, source=False, docvalue_fields=["hash"])
             self._data_hash = combine_hashes(hit["fields"]["hash"][0] for hit in hits)
-        builds.save_record(self.client, self.build, products=self.report.products, data_hash=self._data_hash)
+        recipe = now.record.recipe
+        recipe = recipe.model_copy(
+            update={"attributes": self.build.record.recipe.attributes | recipe.attributes}
+        )
+        builds.save_record(
+            self.client, now, recipe=recipe, products=self.report.products, data_hash=self._data_hash
+        )
 
-    def _upsert_page(self, page: Sequence[Change], writer: ChunkWriter) -> Tally:
+    def _upsert_page(self, page: Sequence[Change], writer: ChunkWriter, tries: int = 5) -> Tally:
         keys = [self._key(product) for product, _ in page]
-        held = get_sources(self.client, self.build.index, keys, [*PRODUCT_FIELDS, "hash", "vector"])
+        found = get_documents(self.client, self.build.index, keys, [*PRODUCT_FIELDS, "hash", "vector"])
         style = self.build.record.recipe.text_style
         products, replaced, known = [], [], {}
         for key, (product, given) in zip(keys, page, strict=True):
-            if key in held:
-                old = to_product(held[key])
+            if held := found.get(key, {}).get("_source"):
+                old = to_product(held)
                 product = product if given is None else merged(old, product, given)
-                if product_hash(product) == held[key]["hash"]:
-                    self.report.unchanged += 1
+                if product_hash(product) == held["hash"]:
                     continue
-                replaced.append(held[key]["hash"])
-                if "vector" in held[key]:
-                    known[model_text(old, style)] = held[key]["vector"]
+                replaced.append(held["hash"])
+                if "vector" in held:
+                    known[model_text(old, style)] = held["vector"]
             products.append(product)
+        self._account(removed=replaced, added=[product_hash(product) for product in products])
+        versions = {
+            key: {"if_seq_no": d["_seq_no"], "if_primary_term": d["_primary_term"]}
+            for key, d in found.items()
+        }
+        try:
+            tally = writer(products, known, versions)
+        except RefusedError as refusal:
+            if refusal.status != 409 or not tries:
+                raise
+            self._data_hash = (
+                ""  # Someone else changed a product since it was read: merge into their version.
+            )
+            return self._upsert_page(page, writer, tries - 1)
+        self.report.unchanged += len(page) - len(products)
         self.report.changed += len(replaced)
         self.report.added += len(products) - len(replaced)
-        self._account(removed=replaced, added=[product_hash(product) for product in products])
-        return replace(writer(products, known), read=len(page))
+        return replace(tally, read=len(page))
 
     def _account(self, removed: Sequence[str], added: Sequence[str] = ()) -> None:
         """The stored hash is blanked before the first write, so that a kill cannot leave a wrong one."""
@@ -163,9 +186,3 @@ def merged(old: Product, new: Product, given: Collection[str]) -> Product:
     text: dict[str, Any] = {name: getattr(new, name) for name in TEXT_FIELDS if name in given}
     kept = {name: value for name, value in old.attributes.items() if name not in given}
     return replace(old, attributes=kept | dict(new.attributes), **text)
-
-
-def pages(items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while page := list(islice(remaining, PAGE)):
-        yield page

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from esstack.elastic.builds import Build, write_alias
-from esstack.elastic.bulk import write_documents
+from esstack.elastic.bulk import Versions, write_documents
 from esstack.elastic.connection import Client
 from esstack.elastic.documents import combine_hashes, to_document
 from esstack.models.encoder import Encoder
@@ -14,6 +14,7 @@ from esstack.models.vector_cache import CachedEncoder
 from esstack.records import Product
 from esstack.settings import Settings
 
+T = TypeVar("T")
 CHUNK_PRODUCTS = 1000
 CHUNK_CHARACTERS = 1_000_000  # Keeps a request well below what a node with a small heap accepts.
 MAX_IDS_KEPT = 5
@@ -50,7 +51,12 @@ class ChunkWriter:
         """Makes calls that are under way end soon."""
         self._encoder.stopped.set()
 
-    def __call__(self, products: Sequence[Product], known: Mapping[str, Any] | None = None) -> Tally:
+    def __call__(
+        self,
+        products: Sequence[Product],
+        known: Mapping[str, Any] | None = None,
+        versions: Versions | None = None,
+    ) -> Tally:
         """`known` holds vectors that the index already has, by their text."""
         recipe = self._recipe
         texts = [model_text(product, recipe.text_style) for product in products]
@@ -64,20 +70,19 @@ class ChunkWriter:
             if id in documents:
                 repeated.append(id)
             documents[id] = to_document(product, text, vectors[text], recipe)
-        result = write_documents(self._client, self._alias, documents)
+        result = write_documents(self._client, self._alias, documents, versions)
         data_hash = combine_hashes(document["hash"] for document in documents.values())
         return Tally(
             len(products), result.written, embedded, data_hash, result.rejected, repeated + result.overwritten
         )
 
 
-def chunks(products: Iterable[Product]) -> Iterator[list[Product]]:
-    chunk: list[Product] = []
+def chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    chunk: list[T] = []
     characters = 0
-    for product in products:
-        chunk.append(product)
-        characters += len(product.title) + len(product.bullets) + len(product.description)
-        characters += len(str(product.attributes))
+    for item in items:
+        chunk.append(item)
+        characters += len(str(item))
         if len(chunk) == CHUNK_PRODUCTS or characters > CHUNK_CHARACTERS:
             yield chunk
             chunk, characters = [], 0

@@ -43,4 +43,9 @@ def _lexical(index: SearchIndex, settings: Settings, choices: Choices) -> IndexR
     if settings.template is None:
         return Bm25Retriever(index, settings, choices.field_weights)
     template = Template.load(settings.template, settings.template_parameters)
-    return TemplateRetriever(index, settings, template, "template" if settings.baseline else BASELINE)
+    return TemplateRetriever(
+        index,
+        settings,
+        template,
+        "template" if settings.baseline or settings.template_parameters else BASELINE,
+    )

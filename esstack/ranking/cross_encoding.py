@@ -53,11 +53,13 @@ class CrossEncoderReranker:
         self.models.start_loading(CrossEncoder, self.model_name)
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
-        reranked = []
-        for request, ranking in zip(requests, rankings, strict=True):
-            logits = self.logits(request.text, ranking.head(self.depth))
-            reranked.append(ranking.with_head(Step.by_score(self.name, self.blend.scores(ranking, logits))))
-        return reranked
+        return [
+            self.reorder(ranking, self.logits(request.text, ranking.head(self.depth)))
+            for request, ranking in zip(requests, rankings, strict=True)
+        ]
+
+    def reorder(self, ranking: Ranking, logits: Sequence[float] | Floats) -> Ranking:
+        return ranking.with_head(Step.by_score(self.name, self.blend.scores(ranking, logits)))
 
     def logits(self, query: str, products: Sequence[Product]) -> Floats:
         return self.model.logits(query, self.reading.texts(query, products), self.reading.budget(query))

@@ -8,6 +8,7 @@ from esstack.elastic.index import SearchIndex, Vectors
 from esstack.elastic.requests import Json, filtered, knn_search
 from esstack.elastic.template import Template
 from esstack.models.encoder import Encoder
+from esstack.models.info import Floats
 from esstack.models.shelf import ModelShelf
 from esstack.records import Ranking, Request, Step
 from esstack.settings import Settings
@@ -71,12 +72,14 @@ class DenseRetriever(IndexRetriever):
         )
         return encoder
 
-    def bodies(self, requests: Sequence[Request], size: int) -> list[Json]:
+    def query_vectors(self, texts: Sequence[str]) -> Floats:
         prompt = self.vectors.query_prompt
-        vectors = self.encoder.encode(
-            [request.text for request in requests],
-            prompt=self.encoder.default_prompts()[0] if prompt is None else prompt,
+        return self.encoder.encode(
+            texts, prompt=self.encoder.default_prompts()[0] if prompt is None else prompt
         )
+
+    def bodies(self, requests: Sequence[Request], size: int) -> list[Json]:
+        vectors = self.query_vectors([request.text for request in requests])
         return [
             knn_search(
                 self.vectors.field,
@@ -98,7 +101,10 @@ class TemplateRetriever(IndexRetriever):
         self.template, self.name = template, name
 
     def bodies(self, requests: Sequence[Request], size: int) -> list[Json]:
-        return [self.template.render(request, self.index.restrictions(request)) for request in requests]
+        limit = {"size": min(size, self.template.most_hits or size)}
+        return [
+            self.template.render(request, self.index.restrictions(request)) | limit for request in requests
+        ]
 
     def step(self, scores: Mapping[str, float]) -> Step:
         """In the server's order, ties and all: that is what the user's shoppers see."""

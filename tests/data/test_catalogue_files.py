@@ -110,7 +110,7 @@ def test_xlsx_with_a_cover_sheet_and_an_id_that_is_a_formatted_number(tmp_path):
 
 
 def test_it_says_what_it_took_each_column_for_and_takes_flags_for_the_rest(tmp_path):
-    content = 'Art.-Nr.,Label,name,EAN,sizes,price\n1,Mug,mug-1,4006381333931,"8,10",9.99\n'
+    content = 'Art.-Nr.,Label,name,EAN,fits,price\n1,Mug,mug-1,4006381333931,"8,10",9.99\n'
     with pytest.raises(DataError, match=r"--column id=HEADER.*Its columns are: Art\.-Nr\., Label"):
         read(tmp_path / "a.csv", content.replace("EAN", "code"))
     assert read(tmp_path / "a.csv", content, columns={"id": "art nr", "title": "Label"}).taken_as() == {
@@ -118,7 +118,7 @@ def test_it_says_what_it_took_each_column_for_and_takes_flags_for_the_rest(tmp_p
         "Label": "title",
         "name": "kept as name (text)",
         "EAN": "kept as ean (text)",
-        "sizes": "kept as sizes (text)",
+        "fits": "kept as fits (text)",
         "price": "price (number)",
     }
 
@@ -235,3 +235,41 @@ def test_ids_come_back_exactly(tmp_path_factory, ids, delimiter):
     assert [
         product.id for product in read(tmp_path_factory.getbasetemp() / "ids.csv", text.getvalue()).products()
     ] == ids
+
+
+@pytest.mark.parametrize(
+    "content",
+    ['id,title,price,fits\n1,TV,"1,299","8,10"\n2,Mug,15,"6,8"\n', "id\ttitle\tprice\n1\tTV\t1.299 €\n"],
+)
+def test_a_price_is_never_taken_for_a_thousandth_of_itself(tmp_path, content):
+    with pytest.raises(DataError, match="can be read in two ways"):
+        read(tmp_path / "a.csv", content)
+
+
+def test_a_shopify_export_gives_one_product_for_its_variant_rows(tmp_path):
+    content = "Handle,Title,Tags,Variant SKU,Variant Price\n"
+    content += "mug,Mug,\"sale, gift\",'001,9.50\nmug,,,'002,12.00\nmug,,,,\njug,Jug,,'003,4.00\n"
+    mug, jug = read(tmp_path / "a.csv", content).products()
+    assert (mug.id, jug.id) == ("mug", "jug")
+    assert mug.attributes == {"tags": ["sale", "gift"], "variant_sku": ["001", "002"], "price": [9.5, 12]}
+
+
+def test_quotes_that_are_just_text(tmp_path):
+    content = 'id\ttitle\na\t"Big pan\nb\tMug\nc\tLid 12"\n'
+    with pytest.raises(DataError, match=r"swallows.*--no-quotes"):
+        read(tmp_path / "a.tsv", content)
+    assert [p.title for p in read(tmp_path / "a.tsv", dialect=Dialect(quotes=False)).products()] == [
+        '"Big pan',
+        "Mug",
+        'Lid 12"',
+    ]
+
+
+def test_the_products_are_found_among_a_json_files_other_lists(tmp_path):
+    other = [{"id": 9, "name": "Shoes"}]
+    content = {"facets": {"items": other}, "categories": other, "articles": OBJECTS}
+    assert list(read(tmp_path / "a.json", json.dumps(content)).products()) == PRODUCTS
+    assert [
+        p.id
+        for p in read(tmp_path / "b.json", json.dumps({"id": 1, "name": "Kit", "items": other})).products()
+    ] == ["1"]

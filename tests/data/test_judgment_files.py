@@ -132,3 +132,12 @@ def test_sampling_a_log_merges_spellings_and_defuses_formulas(offline_cli, tmp_p
 def test_defusing_is_reversible(text):
     assert restore(defuse(text)) == text
     assert not defuse(text).startswith(("=", "+", "-", "@"))
+
+
+def test_two_queries_with_one_text_keep_their_own_filters(tmp_path):
+    labels = {"a.csv": "query_id,query,id,grade\nq1,sofa,a,1\nq2,sofa,b,1\n"}
+    listed = {
+        "q.jsonl": '{"id": "q1", "query": "sofa", "filters": ["price<5"]}\n'
+        '{"id": "q2", "query": "sofa", "filters": {"brand": "X"}}'
+    }
+    assert [query.filters for query in read(tmp_path, labels, listed).queries] == [("price<5",), ("brand=X",)]

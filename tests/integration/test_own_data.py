@@ -154,3 +154,37 @@ def test_judgments_from_a_file(cli, shop, tmp_path):
     ]
     assert result.stdout.splitlines()[-3].split()[:2] == ["cross_encoder", "1.000"]
     assert "Only 0 of 2 judged ids" in evaluate("mug,1,1,\nmug,2,1,\n", status=1).stderr
+
+
+def test_later_files_follow_the_columns_of_the_first(stack, name, tmp_path):
+    def write(content):
+        (tmp_path / "file.csv").write_text(content)
+        return tmp_path / "file.csv"
+
+    first = (
+        'ID,SKU,Name,Regular price,Sale price,Categories\n1,2,Mug,9,,"Kitchen, Sale"\n2,1,Jug,7,,Kitchen\n'
+    )
+    stack.ingest(write(first), index=name, columns={"id": "SKU"})
+    assert ids(stack.search("mug", index=name, filters=["category=sale"])) == ["2"]
+    stack.update(write("ID,SKU,Sale price\n1,2,5\n"), index=name)
+    stack.delete(index=name, file=write("ID,SKU,Name\n2,1,Jug\n"))
+    (mug,) = stack.pipeline(name).index.products()
+    assert (mug.title, mug.attributes["price"], mug.attributes["sale_price"]) == ("Mug", 9, 5)
+    (tmp_path / "end.jsonl").write_text('{"sku": "2", "sale_price": null}')
+    stack.update(tmp_path / "end.jsonl", index=name)
+    assert "sale_price" not in next(stack.pipeline(name).index.products()).attributes
+
+
+def test_two_updates_at_once_lose_nothing(stack, stack_with, proxied, proxy, shop, tmp_path):
+    (tmp_path / "price.csv").write_text("id,price\n001,1\n")
+    (tmp_path / "stock.csv").write_text("id,stock\n001,7\n")
+
+    def other_machine_comes_first(request, forward):
+        if request.path.endswith("_bulk"):
+            proxy.intercept = None
+            stack_with(home=tmp_path).update(tmp_path / "stock.csv", index=shop)
+        return forward(request)
+
+    proxy.intercept = other_machine_comes_first
+    proxied.update(tmp_path / "price.csv", index=shop)
+    assert ids(stack.search("mug", index=shop, filters=["price=1", "stock=7"])) == ["001"]

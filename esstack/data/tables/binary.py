@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import warnings
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -22,6 +23,8 @@ from esstack.data.tables.table import (
 )
 from esstack.errors import DataError
 from esstack.progress import log
+
+MAX_XLSX_TEXT = 400 << 20
 
 
 def read_parquet(path: Path, dialect: Dialect) -> Table:
@@ -68,7 +71,7 @@ def _shown(cell: Any) -> Any:
     """123 in the format 00000 is shown, and meant, as 00123."""
     if type(cell.value) is int and re.fullmatch(r"00+", cell.number_format):
         return str(cell.value).zfill(len(cell.number_format))
-    return cell.value
+    return cell.value.replace("_x000D_", "") if isinstance(cell.value, str) else cell.value
 
 
 @contextmanager
@@ -78,6 +81,15 @@ def _workbook(path: Path) -> Iterator[Any]:
     warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions that it skips.
     with _unpacked(path) as file, file.open("rb") as stream:
         try:
+            # Rows are streamed, but a workbook keeps its distinct texts in one table, which is held whole.
+            with zipfile.ZipFile(stream) as archive:
+                if (
+                    sum(part.file_size for part in archive.infolist() if "sharedStrings" in part.filename)
+                    > MAX_XLSX_TEXT
+                ):
+                    raise DataError(
+                        f"{path.name} holds over {MAX_XLSX_TEXT >> 20} MB of text, the limit for xlsx. Save it as CSV."
+                    )
             with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
                 yield book
         except (SyntaxError, ValueError, TypeError) as error:

@@ -15,7 +15,7 @@ from esstack.errors import DataError
 from esstack.records import AttributeType
 
 CODE_NAME = re.compile(
-    r"(^|_)(id|sku|ean|upc|gtin|isbn|asin|mpn|barcode|code|model|zip|postcode|phone)($|_|\d)"
+    r"(^|_)(id|sku|ean|upc|gtin|isbn|asin|mpn|barcode|code|model|zip|postcode|phone|related)s?(_no|_number|_?\d*)$"
 )
 CODE_VALUE = re.compile(r"0\d+|\d{16,}")
 WHAT_TO_PASS = {"number": "--decimal . or --decimal ,", "date": "--dates dmy or --dates mdy"}
@@ -45,9 +45,10 @@ class Evidence:
 
 
 class ColumnSurvey:
-    def __init__(self, name: str, kind: AttributeType | None = None) -> None:
+    def __init__(self, name: str, kind: AttributeType | None = None, *, is_money: bool = False) -> None:
         """With `kind` the column is of that kind, and a value that is not is its row's fault."""
         self.name, self.fixed, self.values = name, kind, 0
+        self.is_money = is_money
         kinds: Sequence[AttributeType] = ("number", "boolean", "date")
         if kind or CODE_NAME.search(name):
             kinds = [kind] if kind and kind != "keyword" else []
@@ -106,9 +107,13 @@ def settle(surveys: Sequence[ColumnSurvey], table: Table, dialect: Dialect) -> d
             if not survey.fixed and (len(own) > 1 or (own == {","} and usual[kind] == ".")):
                 continue
             convention = told[kind] or (next(iter(own)) if len(own) == 1 else None if own else usual[kind])
+            # What only guessed columns suggest must not turn a price of 1,299 into 1.299.
+            is_money = survey.is_money and not told[kind] and not own
+            if is_money and evidence.ambiguous and convention and convention in evidence.ambiguous[1]:
+                convention = None
             if convention is None and evidence.ambiguous:
                 row, text = evidence.ambiguous
-                if kind != "number" or own or "," in text or table.delimiter == ";":
+                if kind != "number" or is_money or own or "," in text or table.delimiter == ";":
                     raise DataError(
                         f"{table.where(row)}: '{text}' in the column {table.headers[survey.name]} can be read in "
                         f"two ways. Say which with {WHAT_TO_PASS[kind]}"

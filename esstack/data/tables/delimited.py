@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from esstack.data.tables.streams import text_encoding, text_lines
 from esstack.data.tables.table import (
@@ -34,14 +35,26 @@ def read_delimited(path: Path, dialect: Dialect) -> Table:
 
     delimiter = max(DELIMITERS, key=fit)
 
+    quoting: Any = csv.QUOTE_MINIMAL if dialect.quotes else csv.QUOTE_NONE
+
     def grid() -> Iterator[list[str]]:
         # Strict, or a quote that is never closed would swallow the rows after it.
         reader = csv.reader(
-            text_lines(path, encoding), delimiter=delimiter, strict=True, skipinitialspace=True
+            text_lines(path, encoding),
+            delimiter=delimiter,
+            strict=True,
+            skipinitialspace=True,
+            quoting=quoting,
         )
         line = 0
         try:
             for row in reader:
+                if (
+                    delimiter == "\t"
+                    and reader.line_num > line + 1
+                    and any(c.count("\t") >= len(row) for c in row)
+                ):
+                    raise csv.Error("a quote swallows the rows after it")
                 line = reader.line_num
                 yield row
         except csv.Error as error:
@@ -49,7 +62,7 @@ def read_delimited(path: Path, dialect: Dialect) -> Table:
             cause = f"a field is over the limit of {MAX_FIELD_CHARACTERS:,} characters" if too_long else error
             raise DataError(
                 f"{path.name}, line {line + 1}: {cause}. A value that starts with a quote must end with one, "
-                'and a quote inside it is written twice ("").'
+                'and a quote inside it is written twice (""). If quotes are just text here, pass --no-quotes.'
             ) from None
 
     return table_from_grid(path, grid, dialect, delimiter)

@@ -14,9 +14,11 @@ from esstack.data.tables.streams import open_bytes, reading, text_encoding, text
 from esstack.data.tables.table import MAX_NESTING, Dialect, Table, table_from_objects
 from esstack.errors import DataError
 from esstack.field_names import column_name
+from esstack.progress import log
 
 LIST_NAMES = {
     "products",
+    "articles",
     "items",
     "data",
     "results",
@@ -55,21 +57,31 @@ def read_json(path: Path, dialect: Dialect) -> Table:
 
 
 def _list_prefix(path: Path, encoding: str, dialect: Dialect) -> str:
-    """Where the rows are. A top-level object that has a known column, and no usual list, is a row itself."""
-    lists, is_row, previous = [], False, ""
+    """Where the rows are: in the shallowest list of objects, unless the top-level object is a row itself."""
+    lists, keys, previous = {}, set(), ""
     with _utf8(path, encoding) as stream:
-        for prefix, event, value in ijson.parse(stream, multiple_values=True):
+        for prefix, event, _ in ijson.parse(stream, multiple_values=True):
             if prefix.count(".") > 2 * MAX_NESTING:
                 raise DataError(f"{path.name} is nested more than {MAX_NESTING} levels deep.")
+            if not prefix and event in ("start_array", "end_map"):
+                break
             if (previous, event) == ("start_array", "start_map") and "item" not in prefix.split(".")[:-1]:
-                if prefix == "item" or prefix.split(".")[-2].lower() in LIST_NAMES:
-                    return str(prefix)
-                lists.append(prefix)
-            is_row |= (prefix, event) == ("", "map_key") and column_name(value) in dialect.known
-            if (prefix, event) == ("", "end_map"):
-                return "" if is_row or not lists else str(lists[0])
+                name = prefix.split(".")[-2].lower()
+                lists[prefix] = prefix.count("."), name != "products", name not in LIST_NAMES
+            if previous == "map_key" and event in ("string", "number") and "." not in prefix:
+                keys.add(column_name(prefix))
             previous = event
-    return "item"
+    if not previous:
+        return "item"
+    if not lists or (len(keys & set(dialect.known)) > 1 and "products.item" not in lists):
+        return ""
+    best = [prefix.removesuffix(".item") for prefix, rank in lists.items() if rank == min(lists.values())]
+    if len(best) > 1:
+        raise DataError(
+            f"{path.name} holds several lists ({', '.join(best)}). Save the one to read by itself."
+        )
+    log.info("Reading the list '%s' of %s.", best[0], path.name)
+    return f"{best[0]}.item"
 
 
 @contextmanager

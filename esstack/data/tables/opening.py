@@ -11,6 +11,7 @@ from esstack.data.tables.streams import format_suffix
 from esstack.data.tables.table import Dialect, Table
 from esstack.errors import DataError, UsageError
 from esstack.field_names import Roles, column_name, match_roles
+from esstack.progress import log
 
 FORMATS: dict[str, Callable[[Path, Dialect], Table]] = {
     ".json": read_json,
@@ -41,6 +42,11 @@ def require_role(table: Table, columns: Mapping[str, str], role: str, fix: str =
     if role not in columns:
         fix = fix or f"Name it with --column {role}=HEADER."
         raise DataError(f"No column of {table.path.name} looks like the {role}. {fix} {list_columns(table)}")
+
+
+def report_roles(table: Table, columns: Mapping[str, str]) -> None:
+    taken = "; ".join(f"{table.headers[name]} -> {role}" for role, name in columns.items())
+    log.info("Columns of %s: %s.", table.path.name, taken)
 
 
 def list_columns(table: Table) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,21 @@ MAX_ROW_CHARACTERS = 4_000_000
 MAX_COLUMNS = 400
 MAX_NESTING = 16
 HEADER_SEARCH_ROWS = 30
+UNNAMED_COLUMNS = 20
 
-Cells = dict[str, Any]
-"""By column name. A value is text, a number, a boolean, a date or a list of them; empty cells are absent."""
+
+class Cells(dict[str, Any]):
+    """By column name. A value is text, a number, a boolean, a date or a list of them; empty cells are absent."""
+
+    def __init__(self, pairs: Iterable[tuple[str, Any]]) -> None:
+        self.spoken_of = []
+        """The columns that the row has a cell for, empty or not."""
+        for name, cell in pairs:
+            self.spoken_of.append(name)
+            if (value := tidy(cell)) is not None:
+                self[name] = value
+
+
 Rows = Iterator[tuple[int, Cells]]
 
 
@@ -31,6 +43,7 @@ class Dialect:
     decimal: str | None = None
     dates: str | None = None
     sheet: str | None = None
+    quotes: bool = True
     language: str = "en"
     known: Collection[str] = field(default=(), repr=False)
     """Column names to look for, by which the header is found."""
@@ -38,7 +51,9 @@ class Dialect:
     @classmethod
     def of(cls, settings: Settings, locale: str | None = None) -> "Dialect":
         language = language_of((locale or settings.locale).split(",")[0].replace("all", "us"))
-        return cls(settings.encoding, settings.decimal, settings.dates, settings.sheet, language)
+        return cls(
+            settings.encoding, settings.decimal, settings.dates, settings.sheet, settings.quotes, language
+        )
 
 
 @dataclass(frozen=True)
@@ -72,23 +87,22 @@ def table_from_grid(
 ) -> Table:
     """A grid of cells with a header somewhere near the top."""
     top = list(islice(grid(), HEADER_SEARCH_ROWS + 100))
-    candidates = [row for row in top if any(map(tidy, row))][:HEADER_SEARCH_ROWS]
+    candidates = [row for row in top if any(str(tidy(cell) or "") for cell in row)][:HEADER_SEARCH_ROWS]
     if not candidates:
         raise DataError(f"{path.name} is empty.")
     header = max(candidates, key=lambda row: header_fit(row, dialect.known))
     start = top.index(header) + 1
     written = [str(tidy(cell) or "") for cell in header]
+    # Spreadsheets pad a header with hundreds of empty cells. A few may head columns that have no name.
+    last = max(position for position, text in enumerate(written) if text)
+    written = written[: last + 1 + UNNAMED_COLUMNS]
     names = unique_names(written)
 
     def rows() -> Rows:
         for number, row in enumerate(islice(grid(), start, None), start + 1):
             if row == header:  # Exports that were joined repeat it.
                 continue
-            cells = {
-                name: value
-                for name, cell in zip(names, row, strict=False)
-                if (value := tidy(cell)) is not None
-            }
+            cells = Cells(zip(names, row if delimiter else chain(row, repeat(None)), strict=False))
             if len(row) > len(names) and any(tidy(cell) is not None for cell in row[len(names) :]):
                 raise DataError(
                     f"{path.name}, row {number} has {len(row)} cells but the header has {len(names)}. "
@@ -119,7 +133,7 @@ def table_from_objects(path: Path, objects: Callable[[], Iterator[tuple[int, Any
 
     def rows() -> Rows:
         for number, pairs in flattened():
-            if cells := {names[key]: value for key, cell in pairs if (value := tidy(cell)) is not None}:
+            if cells := Cells((names[key], cell) for key, cell in pairs):
                 yield number, cells
 
     return Table(path, {name: key for key, name in names.items()}, rows, unit)
@@ -139,6 +153,8 @@ def tidy(cell: Any) -> Any:
     if isinstance(cell, str):
         cell = cell.strip(" \t\r\n\u00a0\u200b\ufeff")
         # How exports stop a spreadsheet from taking "00123" for a number.
+        if cell.startswith("'") and cell[1:].isdigit():
+            return cell[1:]
         return (cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell) or None
     if isinstance(cell, list):
         return [value for value in map(tidy, cell) if value is not None] or None

@@ -10,11 +10,17 @@ from typing import Any
 BLANKS = frozenset({"n/a", "#n/a", "na", "nan", "null", "none", "-", "--", "\\n", "–", "—"})
 """Stand for an empty cell, but only in a column of numbers, booleans or dates."""
 BOOLEANS = {
-    **dict.fromkeys(("true", "yes", "y", "in stock", "in_stock", "instock"), True),
-    **dict.fromkeys(("false", "no", "n", "out of stock", "out_of_stock", "outofstock"), False),
+    **dict.fromkeys(
+        ("true", "yes", "y", "wahr", "vrai", "verdadero", "ja", "in stock", "in_stock", "instock"), True
+    ),
+    **dict.fromkeys(
+        ("false", "no", "n", "falsch", "faux", "falso", "nein", "out of stock", "out_of_stock", "outofstock"),
+        False,
+    ),
 }
 CURRENCY = re.compile(
-    r"[A-Z]{0,2}[$€£¥￥₹₩₽₺₪]|円|\b(?:USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK)\b"
+    r"[A-Z]{0,2}[$€£¥￥₹₩₽₺₪]|円|\b(?:USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK"
+    r"|HUF|RON|BGN|TRY|ZAR|SGD|HKD|AED|SAR|KRW|TWD|THB|IDR|MYR|PHP|VND|ILS|UAH|RUB|ARS|CLP|COP|PEN|EGP|NGN|ISK)\b"
     r"|(?<=\d)(?:USD|EUR|GBP)$|^(?:USD|EUR|GBP)(?=\d)|\b(?:kr|zł|Kč|Fr|Rs)\b\.?|[.,]-$"
 )
 GAPS = re.compile(r"[\s'’]")

@@ -30,7 +30,7 @@ class Answer(Generic[T]):
 
 class Llm:
     def __init__(self, spec: str, settings: Settings) -> None:
-        self._spec = spec
+        self._spec, self._reuses = spec, settings.llm_cache
         self._backend = open_backend(spec, settings)
         self._cache = ReplyCache(settings.home)
 
@@ -40,7 +40,7 @@ class Llm:
     def ask(self, prompt: Prompt, parse: Callable[[str], T | None]) -> Answer[T]:
         """`parse` returns None for a reply that it rejects. Only the replies that it accepts are cached."""
         key = fingerprint([self._spec, dict(self._backend.identity), asdict(prompt)])
-        if (known := self._cache.get(key)) and (value := parse(known.text)) is not None:
+        if self._reuses and (known := self._cache.get(key)) and (value := parse(known.text)) is not None:
             return Answer(value, known.usage, cached=True, latency_ms=known.latency_ms)
         started = time.perf_counter()
         reply = self._backend.complete(prompt)

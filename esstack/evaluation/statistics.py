@@ -1,0 +1,71 @@
+"""Intervals and paired tests over queries, by Student's t."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtr, stdtrit
+
+ALPHA = 0.05
+POWER = 0.8
+TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    error: float
+    """The standard error; infinite for a single query."""
+    freedom: float
+
+    @classmethod
+    def of(cls, values: ArrayLike, weights: ArrayLike | None = None) -> "Estimate":
+        sample = np.asarray(values, float)
+        shares = np.ones(len(sample)) if weights is None else np.asarray(weights, float)
+        shares = shares / shares.sum()
+        mean = float(shares @ sample)
+        effective = 1 / float(shares @ shares)  # A few heavy queries count as a small sample.
+        if effective < 1.5:
+            return cls(mean, math.inf, 1)
+        variance = float(shares**2 @ (sample - mean) ** 2) * effective / (effective - 1)
+        return cls(mean, math.sqrt(variance), effective - 1)
+
+    def interval(self, lowest: float = -1.0, highest: float = 1.0) -> list[float]:
+        """The 95% interval, within what the metric can be."""
+        margin = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * self.error
+        return [
+            max(self.mean - margin, min(lowest, self.mean)),
+            min(self.mean + margin, max(highest, self.mean)),
+        ]
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against a mean of 0."""
+        if abs(self.mean) < TIE:
+            return 1.0
+        return 2 * float(stdtr(self.freedom, -abs(self.mean) / self.error)) if self.error else 0.0
+
+    @property
+    def detectable(self) -> float:
+        """The smallest true difference that the test finds four times in five."""
+        return min(
+            1.0, float(stdtrit(self.freedom, 1 - ALPHA / 2) + stdtrit(self.freedom, POWER)) * self.error
+        )
+
+
+def pooled(estimates: Sequence[Estimate]) -> Estimate:
+    """One estimate from several imputations of the same data (Rubin's rules)."""
+    means = [estimate.mean for estimate in estimates]
+    within = np.mean([estimate.error**2 for estimate in estimates])
+    between = np.var(means, ddof=1) * (1 + 1 / len(means))
+    return Estimate(float(np.mean(means)), math.sqrt(within + between), estimates[0].freedom)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrected so that the chance of any false finding among them stays under the level."""
+    corrected, floor = [0.0] * len(p_values), 0.0
+    for rank, position in enumerate(np.argsort(p_values)):
+        floor = corrected[position] = max(floor, min(1.0, p_values[position] * (len(p_values) - rank)))
+    return corrected

@@ -1,0 +1,108 @@
+"""Verdicts and comparisons in words."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from esstack.evaluation.statistics import ALPHA
+from esstack.evaluation.tables import (
+    aligned,
+    label_table,
+    metric_title,
+    protocol_text,
+    stage_notes,
+    stage_table,
+    verdict_table,
+)
+
+Facts = Mapping[str, Any]
+"""A verdict as JSON."""
+
+
+def headline(facts: Facts, a: str, b: str) -> str:
+    if facts["verdict"] == "undecided":
+        return f"Undecided: these judgments cannot tell {b} from {a}"
+    return f"{b} is {facts['verdict']} than {a}"
+
+
+def evidence(facts: Facts) -> list[str]:
+    low, high = facts["interval"]
+    metric = metric_title(facts["metric"])
+    corrected = f", corrected for {facts['tests']} tests" if facts["tests"] > 1 else ""
+    sentences = [
+        f"{metric} goes from {facts['a']:.3f} to {facts['b']:.3f}; {facts['wins']:,} queries gain, "
+        f"{facts['ties']:,} tie and {facts['losses']:,} lose.",
+        f"The {'estimated ' * facts['estimated']}difference is {facts['difference']:+.3f} "
+        f"(95% interval {low:+.3f} to {high:+.3f}, p = {facts['p_value']:.2g}{corrected}).",
+    ]
+    if facts["estimated"]:
+        sentences.append(
+            "The estimate takes the hits that are still unjudged to be like those that were just labelled."
+        )
+    if facts["unjudged_could_reverse"]:
+        shares, scores = facts["unjudged_share"], facts["judged_only"]
+        sentences.append(
+            f"Unjudged hits ({shares[0]:.0%} and {shares[1]:.0%} of the top) could plausibly reverse that. "
+            f"On judged hits alone, {metric} goes from {scores[0]:.3f} to {scores[1]:.3f}."
+        )
+    elif facts["verdict"] == "undecided" and facts["detectable"]:
+        sentences.append(
+            f"These queries would reliably show a difference of {facts['detectable']:.3f} or more."
+        )
+    return sentences
+
+
+def results_text(summary: Mapping[str, Any]) -> str:
+    blocks = [
+        "\n".join([protocol_text(summary["protocol"]), *stage_notes(summary)]),
+        aligned(label_table(summary)),
+        aligned(verdict_table(summary), 3) if len(summary["stages"]) > 1 else "",
+        "\n".join(summary["advice"]),
+        aligned(stage_table(summary)),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def comparison_text(facts: Facts, *, gate: bool = False, markdown: bool = False) -> str:
+    plain = _as_markdown_text if markdown else str
+    title = headline(facts, "A", "B")
+    blocks = [
+        f"**{title}**" if markdown else f"{title}.",
+        f"A: {plain(facts['names'][0])}  \nB: {plain(facts['names'][1])}",
+    ]
+    notes = [*evidence(facts), *(f"Budget broken: {budget}." for budget in facts["broken_budgets"])]
+    if facts["pairs_file"]:
+        notes.append(
+            f"Fill in grades ({facts['scale']}) from the top of {plain(facts['pairs_file'])} "
+            f"({facts['pairs']:,} pairs; the first "
+            "third often settles it), and pass that file as a further --judgments."
+        )
+    elif facts["unjudged_could_reverse"]:
+        notes.append("--export FILE writes the pairs to label.")
+    if gate and not facts["regressed"] and not facts["detectable"]:
+        notes.append("No regression was found: no query's score differs, and any loss would have shown.")
+    elif gate and not facts["regressed"]:
+        notes.append(
+            f"No regression was found. A loss of {facts['detectable']:.3f} or more would be caught four times in "
+            f"five{', were the hits judged' * facts['unjudged_could_reverse']}; "
+            f"equal systems fail at most {ALPHA:.0%} of the time."
+        )
+    blocks.append("\n".join(notes))
+    rows = [
+        [
+            plain(" ".join(re.findall(r"[^\x00-\x20\x7f-\x9f]+", row["query"]))[:70]),
+            f"{row['a']:.3f}",
+            f"{row['b']:.3f}",
+            f"{row['b'] - row['a']:+.3f}",
+        ]
+        for row in facts["moved"]
+    ]
+    if rows:
+        table = [["Moved most", "A", "B", "Change"], *([["---", "--:", "--:", "--:"]] * markdown), *rows]
+        blocks.append("\n".join(f"| {' | '.join(row)} |" for row in table) if markdown else aligned(table))
+    return "\n\n".join([*blocks, protocol_text(facts["protocol"])])
+
+
+def _as_markdown_text(text: str) -> str:
+    """A code span, in which no markup, link or mention comes alive."""
+    return "`" + text.replace("`", "'").replace("|", "\\|") + "`"

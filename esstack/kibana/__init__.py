@@ -1,0 +1,1 @@
+"""A results folder as documents in Elasticsearch and a dashboard in Kibana."""

@@ -1,0 +1,76 @@
+"""Finds what a query rules out, and whether a product has it. English and Spanish."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from esstack.records import Product
+
+WORD = r"[^\W_]+"
+# After "without" a phrase runs on; "no", "non" and "not" bind one word, unless the query ends with the phrase.
+BOUNDARY = r"with|for|in|on|to|that|but|from|by|under|without|no|not|non|con|para|en|que|sin"
+ARTICLES = r"(?:(?:an?|the|any|added|included?|including|made|of|with|el|la|los|las|una?)\s+)*"
+PHRASE = rf"(?!(?:{BOUNDARY})\b){WORD}(?:(?:[ -]|\s(?:or|and|o|y|ni)\s)(?!(?:{BOUNDARY}|or|and|o|y|ni)\b){WORD}){{0,2}}"
+NOT_A_NEGATION = r"(?![\s.-]*\d|[ -]*(?:show|frost|name|man|mans|doubt)\b)"
+NEGATION = re.compile(
+    rf"\b(?:without|w/o|with no|sin(?= \D))\s+{ARTICLES}(?P<long>{PHRASE})"
+    rf"|(?<=\S )(?:no|not){NOT_A_NEGATION}\s+{ARTICLES}(?P<last>{PHRASE})\s*$"
+    rf"|\b(?:no|non|not){NOT_A_NEGATION}[ -]+{ARTICLES}(?P<short>{WORD})"
+)
+DENIED_BEFORE = re.compile(
+    r"\b(?:no|non|not|without|w/o|anti|zero|never|free (?:of|from)|sin|libre de)\W{1,3}(?:\w+\W{1,3}){0,3}$"
+)
+DENIED_AFTER = re.compile(
+    r"\w*\W{0,3}(?:(?:\w+\W{1,3})?(?:free|not included|sold separately|no incluid)|less\b|resistant|proof)"
+)
+CONTEXT_CHARACTERS = 50
+BODY_CHARACTERS = 2000
+BODY_SHARE = 0.5  # A title states what a product is; its description mentions much else.
+
+
+@dataclass(frozen=True)
+class Negation:
+    wanted: str
+    """The query without what it rules out."""
+    unwanted: tuple[str, ...]
+
+
+@lru_cache(maxsize=1024)
+def find_negation(query: str) -> Negation | None:
+    text = " ".join(query.lower().split())
+    phrases = [match["long"] or match["last"] or match["short"] for match in NEGATION.finditer(text)]
+    wanted = " ".join(NEGATION.sub(" ", text).split())
+    if not phrases or not re.search(WORD, wanted):
+        return None
+    return Negation(
+        wanted, tuple(part for phrase in phrases for part in re.split(r" (?:or|and|o|y|ni) ", phrase))
+    )
+
+
+def freedom(product: Product, negation: Negation) -> float:
+    """From -1, for a product that has what is ruled out, to 1, for one that says it has not."""
+    title = f"{product.title} {product.color}".lower()
+    body = f"{product.bullets} {product.description}"[:BODY_CHARACTERS].lower()
+    patterns = [_pattern(phrase, negation.wanted) for phrase in negation.unwanted]
+    verdicts = [_stance(pattern, title) or BODY_SHARE * _stance(pattern, body) for pattern in patterns]
+    return min(verdicts) if min(verdicts) < 0 else sum(verdicts) / len(verdicts)
+
+
+@lru_cache(maxsize=1024)
+def _pattern(phrase: str, wanted: str) -> re.Pattern[str]:
+    """The phrase's last word, in singular or plural, but not one that the query also asks for."""
+    words = re.findall(WORD, phrase)
+    word = next((word for word in reversed(words) if word not in wanted.split()), words[-1])
+    stem = re.sub(r"(?<=\w{3})(?:ies|y|es|e|s)$", "", word)
+    return re.compile(rf"(?:\b|(?<=\bnon)){re.escape(stem)}(?:ies|y|es|ed|e|s)?(?=\b|less|free|proof)")
+
+
+def _stance(pattern: re.Pattern[str], text: str) -> int:
+    """1 if the text denies the thing anywhere, -1 if it only mentions it, 0 if it is silent."""
+    stance = 0
+    for match in pattern.finditer(text):
+        before = text[max(0, match.start() - CONTEXT_CHARACTERS) : match.start()]
+        if before.endswith("non") or DENIED_BEFORE.search(before) or DENIED_AFTER.match(text, match.end()):
+            return 1
+        stance = -1
+    return stance

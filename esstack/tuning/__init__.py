@@ -1,0 +1,1 @@
+"""Searching for better settings, and drawing quality against cost."""

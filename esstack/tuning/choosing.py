@@ -1,0 +1,75 @@
+"""Chooses settings on some queries and judges them on the others."""
+
+import json
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esstack.data.trec import Run
+from esstack.errors import DataError
+from esstack.evaluation.metrics import MAIN_METRIC
+from esstack.evaluation.statistics import Estimate
+from esstack.tuning.rehearsal import Changes, Rehearsal
+from esstack.tuning.space import Knob
+
+FOLDS = 5
+LEAST_QUERIES = 2 * FOLDS
+Mask = NDArray[np.bool_]
+
+
+class Chooser:
+    def __init__(
+        self, rehearsal: Rehearsal, seed: int = 42, on_trial: Callable[[int], None] = lambda count: None
+    ) -> None:
+        self._rehearsal, self._on_trial = rehearsal, on_trial
+        self._tried: dict[str, tuple[Run, NDArray[np.float64]]] = {}
+        queries = list(rehearsal.trial.queries.values())
+        # One text under several filters is one query to learn from, so it stays in one fold.
+        texts = sorted({query.text.lower() for query in queries})
+        if len(texts) < LEAST_QUERIES:
+            raise DataError(
+                f"Choosing settings takes at least {LEAST_QUERIES} judged queries; there are {len(texts)}."
+            )
+        fold_of = dict(zip(texts, np.random.default_rng(seed).permutation(len(texts)) % FOLDS, strict=True))
+        self._folds = np.array([fold_of[query.text.lower()] for query in queries])
+        self.everything = np.ones(len(queries), bool)
+
+    @property
+    def trials(self) -> int:
+        return len(self._tried)
+
+    def run(self, changes: Changes) -> Run:
+        return self._try(changes)[0]
+
+    def scores(self, changes: Changes) -> NDArray[np.float64]:
+        return self._try(changes)[1]
+
+    def best(self, options: Sequence[Changes], seen: Mask) -> Changes:
+        return max(options, key=lambda option: self.scores(option)[seen].mean())
+
+    def climb(self, knobs: Sequence[Knob], seen: Mask) -> Changes:
+        """Turns each knob once, and only for a gain above its own standard error: smaller ones are mostly noise."""
+        changes: Changes = {}
+        for knob in knobs:
+            best = self.best([changes, *knob(changes)], seen)
+            gain = Estimate.of((self.scores(best) - self.scores(changes))[seen])
+            if gain.mean > gain.error:
+                changes = best
+        return changes
+
+    def held_out(self, choose: Callable[[Mask], Changes]) -> Run:
+        """Each query as ranked by the settings that were chosen without it."""
+        runs = [self.run(choose(self._folds != fold)) for fold in range(FOLDS)]
+        return {
+            query: runs[fold][query]
+            for query, fold in zip(self._rehearsal.trial.queries, self._folds, strict=True)
+        }
+
+    def _try(self, changes: Changes) -> tuple[Run, NDArray[np.float64]]:
+        key = json.dumps(changes, sort_keys=True)
+        if key not in self._tried:
+            run = self._rehearsal.run(changes)
+            self._tried[key] = run, self._rehearsal.trial.scorer.values(MAIN_METRIC, run)
+            self._on_trial(1)
+        return self._tried[key]

@@ -1,0 +1,126 @@
+"""Runs the judged queries under many settings, asking the server and the models each thing only once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from esstack.data.trec import Run
+from esstack.elastic.index import SearchIndex
+from esstack.evaluation.evaluate import Trial
+from esstack.evaluation.running import BATCH, Pace
+from esstack.models.shelf import ModelShelf
+from esstack.ranking.assembly import assemble
+from esstack.ranking.cross_encoding import CrossEncoderReranker
+from esstack.ranking.hybrid import HybridRetriever
+from esstack.ranking.pipeline import Pipeline
+from esstack.ranking.retrieval import IndexRetriever
+from esstack.records import Product, Ranking, Step
+from esstack.settings import Settings
+
+Changes = Mapping[str, Any]
+# The settings that each list depends on, beside its length.
+DENSE_SETTINGS = {"num_candidates", "oversample"}
+LEXICAL_SETTINGS = {"field_weights", "text_fields", "template_parameters", "bm25_k1", "bm25_b"}
+FUSION_SETTINGS = DENSE_SETTINGS | LEXICAL_SETTINGS | {"fusion", "rrf_k", "dense_weight", "depth", "window"}
+
+
+class Rehearsal:
+    """The stages are the pipeline's own, so a rehearsed ranking is the one that will be served. The LLM is left out."""
+
+    def __init__(
+        self,
+        index: SearchIndex,
+        settings: Settings,
+        models: ModelShelf,
+        trial: Trial,
+        per_second: float | None,
+    ) -> None:
+        self.index, self.settings, self.models, self.trial = index, settings, models, trial
+        self.before_searching: Callable[[Settings], None] = lambda settings: None
+        self.pace = Pace(per_second)
+        self._batch = 1 if per_second else BATCH
+        self._requests = list(trial.requests.values())
+        self._lists: dict[str, list[Step]] = {}
+        self._fused: tuple[str, list[Ranking]] = "", []
+        self._products: list[dict[str, Product]] = [{} for _ in self._requests]
+        self._logits: dict[object, list[dict[str, float]]] = {}
+
+    def pipeline(self, changes: Changes) -> Pipeline:
+        settings = self.settings.changed(**changes, llm=None)
+        return assemble(self.index.searching(settings.text_fields), settings, self.models)
+
+    def run(self, changes: Changes) -> Run:
+        settings, pipeline = self.settings.changed(**changes), self.pipeline(changes)
+        rankings = self._retrieve(pipeline, settings)
+        for stage in pipeline.rerankers:
+            if isinstance(stage, CrossEncoderReranker):
+                rankings = self._rerank(stage, rankings)
+        return {query: ranking.ids for query, ranking in zip(self.trial.requests, rankings, strict=True)}
+
+    def titles(self, runs: Sequence[Run]) -> dict[str, dict[str, str]]:
+        """Of the top ten in these runs."""
+        self._fetch([[id for run in runs for id in run[query][:10]] for query in self.trial.requests])
+        by_query = zip(self.trial.requests, self._products, strict=True)
+        return {query: {id: p.label for id, p in products.items()} for query, products in by_query}
+
+    def _retrieve(self, pipeline: Pipeline, settings: Settings) -> list[Ranking]:
+        key, last = _key(settings, FUSION_SETTINGS), pipeline.retrievers[-1]
+        if self._fused[0] != key:
+            if isinstance(last, HybridRetriever):
+                lists = zip(
+                    *(self._list(member, last.window, settings) for member in last.members), strict=True
+                )
+                steps = [(*own, last.fuse(own)) for own in lists]
+            else:
+                assert isinstance(last, IndexRetriever)
+                steps = [(step,) for step in self._list(last, settings.depth, settings)]
+            self._fused = (
+                key,
+                [Ranking(own, products) for own, products in zip(steps, self._products, strict=True)],
+            )
+        return self._fused[1]
+
+    def _list(self, retriever: IndexRetriever, size: int, settings: Settings) -> list[Step]:
+        is_dense = retriever.name == "dense"
+        key = f"{size} {_key(settings, DENSE_SETTINGS if is_dense else LEXICAL_SETTINGS)}"
+        if key not in self._lists:
+            self.before_searching(settings)
+            self._lists[key] = []
+            for start in range(0, len(self._requests), self._batch):
+                self.pace.wait()
+                batch = self._requests[start : start + self._batch]
+                searches = [(*pair, size) for pair in zip(batch, retriever.bodies(batch, size), strict=True)]
+                self._lists[key] += map(retriever.step, self.index.search(searches))
+        return [
+            step if step.name == retriever.name else replace(step, name=retriever.name)
+            for step in self._lists[key]
+        ]
+
+    def _rerank(self, stage: CrossEncoderReranker, rankings: Sequence[Ranking]) -> list[Ranking]:
+        self._fetch([ranking.ids[: stage.depth] for ranking in rankings])
+        known = self._logits.setdefault((stage.model_name, stage.reading), [{} for _ in rankings])
+        reranked = []
+        for request, ranking, logits in zip(self._requests, rankings, known, strict=True):
+            head = ranking.head(stage.depth)
+            if new := [product for product in head if product.id not in logits]:
+                logits.update(zip((p.id for p in new), stage.logits(request.text, new).tolist(), strict=True))
+            reranked.append(stage.reorder(ranking, [logits[product.id] for product in head]))
+        return reranked
+
+    def _fetch(self, heads: Sequence[Sequence[str]]) -> None:
+        lacking = [
+            (request, ids, products)
+            for request, head, products in zip(self._requests, heads, self._products, strict=True)
+            if (ids := [id for id in head if id not in products])
+        ]
+        for start in range(0, len(lacking), BATCH):
+            self.pace.wait()
+            batch = lacking[start : start + BATCH]
+            for (_, ids, products), found in zip(
+                batch, self.index.fetch([part[:2] for part in batch]), strict=True
+            ):
+                products.update({id: found.get(id) or Product(id) for id in ids})
+
+
+def _key(settings: Settings, names: set[str]) -> str:
+    return settings.model_dump_json(include=names)

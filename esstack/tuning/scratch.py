@@ -1,0 +1,73 @@
+"""Indices that exist only while a command runs."""
+
+import contextlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from esstack.elastic.builds import PREFIX, Build, count_documents, create_index
+from esstack.elastic.connection import Client
+from esstack.elastic.documents import index_definition
+from esstack.elastic.index import SearchIndex
+from esstack.elastic.own_index import OwnIndex
+from esstack.errors import ServerError, UsageError
+from esstack.indexing.ingest import add_up
+from esstack.indexing.lock import changing
+from esstack.indexing.threads import write_with_threads
+from esstack.indexing.writer import ChunkWriter
+from esstack.settings import Settings
+from esstack.tuning.rehearsal import Rehearsal
+
+
+@contextmanager
+def scratch_name(client: Client, home: Path) -> Iterator[str]:
+    """Each home has one such name, so what a killed command left is cleared by the next."""
+    with changing("scratch.index", home) as builder:
+        name = f"{PREFIX}.scratch-{builder}"
+        client.indices.delete(index=name, ignore_unavailable=True)
+        try:
+            yield name
+        finally:
+            with contextlib.suppress(ServerError):
+                client.indices.delete(index=name, ignore_unavailable=True)
+
+
+def own(index: SearchIndex) -> OwnIndex:
+    if not isinstance(index, OwnIndex):
+        raise UsageError(
+            f"This builds scratch indices, and esstack only reads beside '{index.name}'. Make a copy first: "
+            f"esstack copy {index.name} --index NAME"
+        )
+    return index
+
+
+@contextmanager
+def on_a_scratch_copy(rehearsal: Rehearsal) -> Iterator[None]:
+    """Moves the rehearsal to a copy, whose BM25 parameters follow the settings that are tried."""
+    original, client = own(rehearsal.index), rehearsal.index.client
+    recipe, settings = original.recipe, rehearsal.settings
+    with scratch_name(client, settings.home) as name:
+        build = Build(name, original.build.record)
+        create_index(client, name, index_definition(build.record))
+        writer = ChunkWriter(
+            client, build, rehearsal.models.encoder(settings.encoder or recipe.embedding.model), settings
+        )
+        add_up(write_with_threads(original.products(), writer), "Making a scratch copy", original.count())
+        count_documents(client, name)
+        current = [recipe.bm25_k1, recipe.bm25_b]
+
+        def follow(wanted: Settings) -> None:
+            if current != [wanted.bm25_k1, wanted.bm25_b]:
+                current[:] = wanted.bm25_k1, wanted.bm25_b
+                client.indices.close(index=name)
+                similarity = {"default": {"type": "BM25", "k1": current[0], "b": current[1]}}
+                client.indices.put_settings(index=name, settings={"similarity": similarity})
+                client.indices.open(index=name)
+                client.cluster.health(
+                    index=name, wait_for_no_initializing_shards=True, wait_for_status="yellow"
+                )
+
+        rehearsal.settings = settings.changed(bm25_k1=recipe.bm25_k1, bm25_b=recipe.bm25_b)
+        rehearsal.index, rehearsal.before_searching = replace(original, target=name), follow
+        yield

@@ -1,0 +1,33 @@
+"""What a sweep found."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from esstack.evaluation.tables import aligned, rows_table
+from esstack.files import replacing, write_text
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    rows: list[Row]
+    protocol: dict[str, Any]
+    notes: list[str]
+    best: Row | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"rows": self.rows, "best": self.best, "protocol": self.protocol, "notes": self.notes}
+
+    def save(self, out: Path, figure: Figure) -> None:
+        with replacing(out / "sweep.png") as scratch:
+            figure.savefig(scratch, dpi=130)
+        self.notes.append(f"Chart: {out / 'sweep.png'}")
+        write_text(out / "sweep.json", json.dumps(self.to_json(), indent=2) + "\n")
+
+    def __repr__(self) -> str:
+        return "\n".join([aligned(rows_table(self.rows), 2), "", *self.notes])
