@@ -24,6 +24,7 @@ BUDGETS: dict[TextKind, dict[str, Any]] = {
         "rerank_tokens": 28,
         "blend": 0.5,
         "neighbour_weight": 0.75,
+        "negation_weight": 2.5,
         "condense": True,
     },
     "passages": {
@@ -33,6 +34,7 @@ BUDGETS: dict[TextKind, dict[str, Any]] = {
         "rerank_tokens": 192,
         "blend": 0.3,
         "neighbour_weight": 0.0,
+        "negation_weight": 0.0,
         "condense": False,
     },
 }
@@ -48,6 +50,7 @@ class Choices:
     rerank_tokens: int
     blend: float
     neighbour_weight: float
+    negation_weight: float
     condense: bool
 
 
@@ -57,4 +60,6 @@ def choose(settings: Settings, kind: TextKind, locales: Sequence[str]) -> Choice
     defaults = BUDGETS[kind] | (ENGLISH_MODELS if english else MULTILINGUAL_MODELS)
     if not english:  # A multilingual vocabulary needs more tokens for the same words.
         defaults["rerank_tokens"] = max(defaults["rerank_tokens"], 48)
+    if not {language_of(locale) for locale in locales} & {"en", "es"}:
+        defaults["negation_weight"] = 0.0  # Elsewhere "no" and "sin" are other words.
     return Choices(**defaults | settings.model_dump(include=set(defaults), exclude_none=True))

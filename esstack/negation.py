@@ -51,18 +51,23 @@ def freedom(product: Product, negation: Negation) -> float:
     """From -1, for a product that has what is ruled out, to 1, for one that says it has not."""
     title = f"{product.title} {product.color}".lower()
     body = f"{product.bullets} {product.description}"[:BODY_CHARACTERS].lower()
-    patterns = [_pattern(phrase, negation.wanted) for phrase in negation.unwanted]
-    verdicts = [_stance(pattern, title) or BODY_SHARE * _stance(pattern, body) for pattern in patterns]
+    verdicts = []
+    for phrase in negation.unwanted:
+        words = re.findall(WORD, phrase)
+        # The phrase's last word names the thing, unless the query also asks for that word.
+        thing = _forms(
+            next((word for word in reversed(words) if word not in negation.wanted.split()), words[-1])
+        )
+        # A title may hold the query's own words, as a book called "Food Is Not Enough" does.
+        denied = _stance(_forms(words[0]), title) > 0
+        verdicts.append(1 if denied else _stance(thing, title) or BODY_SHARE * _stance(thing, body))
     return min(verdicts) if min(verdicts) < 0 else sum(verdicts) / len(verdicts)
 
 
 @lru_cache(maxsize=1024)
-def _pattern(phrase: str, wanted: str) -> re.Pattern[str]:
-    """The phrase's last word, in singular or plural, but not one that the query also asks for."""
-    words = re.findall(WORD, phrase)
-    word = next((word for word in reversed(words) if word not in wanted.split()), words[-1])
+def _forms(word: str) -> re.Pattern[str]:
     stem = re.sub(r"(?<=\w{3})(?:ies|y|es|e|s)$", "", word)
-    return re.compile(rf"(?:\b|(?<=\bnon)){re.escape(stem)}(?:ies|y|es|ed|e|s)?(?=\b|less|free|proof)")
+    return re.compile(rf"{re.escape(stem)}(?:ies|y|es|ed|e|s)?(?=\b|less|free|proof)")
 
 
 def _stance(pattern: re.Pattern[str], text: str) -> int:
@@ -70,6 +75,8 @@ def _stance(pattern: re.Pattern[str], text: str) -> int:
     stance = 0
     for match in pattern.finditer(text):
         before = text[max(0, match.start() - CONTEXT_CHARACTERS) : match.start()]
+        if before[-1:].isalpha() and not before.endswith("non"):
+            continue
         if before.endswith("non") or DENIED_BEFORE.search(before) or DENIED_AFTER.match(text, match.end()):
             return 1
         stance = -1

@@ -171,6 +171,9 @@ class Settings(BaseSettings):
     neighbour_weight: float | None = Field(
         None, ge=0, description="How far candidates with like titles share their scores. Unset: by kind."
     )
+    negation_weight: float | None = Field(
+        None, ge=0, description="How far a product sinks if it has what the query rules out. Unset: by kind."
+    )
     condense: bool | None = Field(
         None, description="Spare the cross-encoder punctuation and repeated words. Unset: for products."
     )

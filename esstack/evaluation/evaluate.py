@@ -14,7 +14,7 @@ from esstack.evaluation.diagnosis import diagnose
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import DEFAULT_METRICS, MAIN_METRIC, Measure, Scorer
 from esstack.evaluation.results import SHOWN, UNJUDGED, Results, StageResult, label_names
-from esstack.evaluation.running import StageRun, run_queries
+from esstack.evaluation.running import BATCH, Pace, StageRun, run_queries
 from esstack.evaluation.slices import slice_queries, weight_of
 from esstack.evaluation.statistics import Estimate
 from esstack.evaluation.verdict import corrected, judge
@@ -22,8 +22,6 @@ from esstack.files import fingerprint
 from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.pipeline import Pipeline, check_query
 from esstack.records import JudgedQuery, Judgments, Product, Request, Usage
-
-FETCH_BATCH = 20
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ def evaluate(
     stages = [
         _summarise(name, run, [again[name] for again in further], trial, names) for name, run in runs.items()
     ]
-    products = _shown_products(pipeline, trial.requests, runs)
+    products = _shown_products(pipeline, trial.requests, runs, queries_per_second)
     feeder = pipeline.retrievers[-1]
     rerank_depth = max((reranker.depth for reranker in pipeline.rerankers), default=0)
     return Results(
@@ -183,12 +181,17 @@ def _with_tests(stages: Sequence[StageResult], scorer: Scorer) -> list[StageResu
 
 
 def _shown_products(
-    pipeline: Pipeline, requests: Mapping[str, Request], runs: Mapping[str, StageRun]
+    pipeline: Pipeline,
+    requests: Mapping[str, Request],
+    runs: Mapping[str, StageRun],
+    per_second: float | None,
 ) -> dict[str, dict[str, Product]]:
     """The top of every stage, with no more text than a report shows."""
     queries, products = list(requests), {}
-    for start in range(0, len(queries), FETCH_BATCH):
-        batch = queries[start : start + FETCH_BATCH]
+    pace, size = Pace(per_second), 1 if per_second else BATCH
+    for start in range(0, len(queries), size):
+        pace.wait()
+        batch = queries[start : start + size]
         wanted = [
             (requests[q], list({id: None for run in runs.values() for id in run.steps[q].ids[:SHOWN]}))
             for q in batch

@@ -53,12 +53,17 @@ class SavedResults:
 
     @property
     def judgments(self) -> Judgments:
-        queries = [JudgedQuery.from_json(entry["query"]) for entry in self._queries["queries"]]
+        queries = [JudgedQuery.from_json(entry["query"]) for entry in self.entries]
         return Judgments(queries, dict(self._queries["labels"]), self.summary["protocol"]["judgments"])
 
     @cached_property
     def titles(self) -> dict[str, dict[str, str]]:
-        return {entry["query"]["id"]: entry["titles"] for entry in self._queries["queries"]}
+        return {entry["query"]["id"]: entry["titles"] for entry in self.entries}
+
+    @property
+    def entries(self) -> list[dict[str, Any]]:
+        """Each query with its scores, losses and titles."""
+        return list(self._queries["queries"])
 
     @cached_property
     def _queries(self) -> Any:

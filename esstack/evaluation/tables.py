@@ -62,7 +62,9 @@ def verdict_table(summary: Mapping[str, Any]) -> Table:
         [
             stage["name"],
             other,
-            facts["verdict"] + " (unjudged hits)" * facts["unjudged_could_reverse"],
+            facts["verdict"]
+            + " (unjudged hits)"
+            * (facts["unjudged_could_reverse"] and facts["interval"][0] * facts["interval"][1] > 0),
             f"{facts['difference']:+.3f}",
             "{:+.3f} to {:+.3f}".format(*facts["interval"]),
             f"{facts['p_value']:.2g}",

@@ -31,7 +31,7 @@ def query_documents(saved: SavedResults) -> list[Json]:
     labels = label_names(judgments)
     for stage in saved.stage_names:
         run, place = saved.run(stage), _place(saved, stage)
-        for query, entry in zip(judgments.queries, saved._queries["queries"], strict=True):
+        for query, entry in zip(judgments.queries, saved.entries, strict=True):
             titles, scores, grades = entry["titles"], entry["scores"], query.grades
             hits = [
                 {

@@ -29,7 +29,7 @@ def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipe
 
     rerankers: list[Reranker] = []
     if choices.reranker != "none":
-        blend = Blend(choices.blend, weights, choices.neighbour_weight)
+        blend = Blend(choices.blend, weights, choices.neighbour_weight, choices.negation_weight)
         reading = Reading(choices.rerank_tokens, choices.condense, index.text_style)
         rerankers.append(CrossEncoderReranker(models, choices.reranker, choices.rerank_depth, reading, blend))
     if settings.llm:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from esstack.negation import find_negation, freedom
 from esstack.ranking.fusion import linear_fusion
 from esstack.records import Ranking, Step
 
@@ -25,8 +26,10 @@ class Blend:
     retrieval_weights: Mapping[str, float]
     """The earlier stages, by name, whose scores make up the rest."""
     neighbour_weight: float = 0.0
+    negation_weight: float = 0.0
+    """Retrieval and models alike read "without lid" much as "lid"."""
 
-    def scores(self, ranking: Ranking, logits: ArrayLike) -> dict[str, float]:
+    def scores(self, query: str, ranking: Ranking, logits: ArrayLike) -> dict[str, float]:
         """`logits` belong to the top of `ranking`, in its order."""
         scores = np.asarray(logits, np.float64)
         ids = ranking.ids[: len(scores)]
@@ -37,6 +40,9 @@ class Blend:
                 near = slice(MAX_NEIGHBOURS)
                 titles = [ranking.products[id].title for id in ids[near]]
                 scores[near] += self.neighbour_weight * (neighbour_shares(titles) @ scores[near])
+            if self.negation_weight and (negation := find_negation(query)):
+                freedoms = np.array([freedom(ranking.products[id], negation) for id in ids])
+                scores += self.negation_weight * max(scores.std(), 0.5) * freedoms
         return dict(zip(ids, scores.tolist(), strict=True))
 
     def retrieval_scores(self, ranking: Ranking, ids: Sequence[str]) -> Vector:

@@ -54,12 +54,12 @@ class CrossEncoderReranker:
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         return [
-            self.reorder(ranking, self.logits(request.text, ranking.head(self.depth)))
+            self.reorder(request.text, ranking, self.logits(request.text, ranking.head(self.depth)))
             for request, ranking in zip(requests, rankings, strict=True)
         ]
 
-    def reorder(self, ranking: Ranking, logits: Sequence[float] | Floats) -> Ranking:
-        return ranking.with_head(Step.by_score(self.name, self.blend.scores(ranking, logits)))
+    def reorder(self, query: str, ranking: Ranking, logits: Sequence[float] | Floats) -> Ranking:
+        return ranking.with_head(Step.by_score(self.name, self.blend.scores(query, ranking, logits)))
 
     def logits(self, query: str, products: Sequence[Product]) -> Floats:
         return self.model.logits(query, self.reading.texts(query, products), self.reading.budget(query))

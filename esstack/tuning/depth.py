@@ -38,7 +38,8 @@ def sweep_depth(
         raise UsageError("The reranker is switched off. Name the models to sweep with --models.")
     tokens = tokens or [max(16, round(present.rerank_tokens * factor)) for factor in (0.75, 1, 2)]
     deeper = {"depth": max(depths)} if max(depths) > settings.depth else {}
-    options: list[Changes] = [{"reranker": "none", **deeper}] + [
+    options: list[Changes] = [{"reranker": "none", **deeper}]
+    options += [
         {"reranker": model, "rerank_tokens": budget, "rerank_depth": depth, **deeper}
         for model, budget, depth in product(
             models or [present.reranker], sorted(set(tokens)), sorted(set(depths))

@@ -104,7 +104,7 @@ class Rehearsal:
             head = ranking.head(stage.depth)
             if new := [product for product in head if product.id not in logits]:
                 logits.update(zip((p.id for p in new), stage.logits(request.text, new).tolist(), strict=True))
-            reranked.append(stage.reorder(ranking, [logits[product.id] for product in head]))
+            reranked.append(stage.reorder(request.text, ranking, [logits[product.id] for product in head]))
         return reranked
 
     def _fetch(self, heads: Sequence[Sequence[str]]) -> None:

@@ -39,7 +39,7 @@ def test_fusion_keeps_every_product_and_stays_in_range(first, second):
 @given(scores, st.lists(st.floats(-20, 20), max_size=8), st.floats(0, 1))
 def test_reranking_reorders_the_head_and_keeps_the_tail(first, logits, share):
     before, depth = ranking(dict.fromkeys(first, "red mug"), **first), min(len(logits), len(first))
-    blended = Blend(share, {"bm25": 1}, 0.75).scores(before, logits[:depth])
+    blended = Blend(share, {"bm25": 1}, 0.75).scores("mug without lid", before, logits[:depth])
     after = before.with_head(Step.by_score("cross_encoder", blended))
     assert np.isfinite(list(blended.values())).all()
     assert (set(after.ids[:depth]), after.ids[depth:]) == (set(before.ids[:depth]), before.ids[depth:])
@@ -49,7 +49,8 @@ def test_a_product_rises_with_the_products_that_are_like_it():
     titles = {"a": "oak dining table", "b": "steel lamp", "c": "oak dining table large", "d": "rug"}
     before = ranking(titles, a=9, b=5, c=5, d=0)
     alone, together = (
-        Blend(0.5, {"bm25": 1}, weight).scores(before, [4, 1.1, 1, -5]) for weight in (0, 0.75)
+        Blend(0.5, {"bm25": 1}, weight).scores("mug without lid", before, [4, 1.1, 1, -5])
+        for weight in (0, 0.75)
     )
     assert alone["b"] > alone["c"]
     assert together["c"] > together["b"] == alone["b"]
