@@ -26,6 +26,7 @@ benchmark: $(VENV)/.installed $(VENV)/peers/.installed
 	$(BIN)/python -m benchmarks.reranking --peers $(VENV)/peers/bin/python $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python -m benchmarks.ingest $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python -m benchmarks.deciding --peers $(VENV)/peers/bin/python $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python -m benchmarks.serving --peers $(VENV)/peers/bin/python $(if $(DATA),--data "$(DATA)")
 
 benchmark-scale: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.scale $(if $(DATA),--data "$(DATA)")

@@ -49,7 +49,25 @@ def quantize(library, backend, folder, calibration):
         )
 
 
-def main(backend, work):
+def serve(rerank):
+    import threading
+
+    import fastapi
+    import uvicorn
+
+    app, turn = fastapi.FastAPI(), threading.Lock()  # Its model holds one inference request.
+
+    @app.post("/")
+    def score(job: dict):
+        with turn:
+            return rerank(**job)
+
+    uvicorn.run(app, port=0, access_log=False)
+
+
+def main(backend, work, over="pipe"):
+    if over == "http":
+        return serve(load(backend, Path(work)))
     answers, sys.stdout = sys.stdout, sys.stderr
     rerank = load(backend, Path(work))
     print("ready", file=answers, flush=True)
@@ -58,6 +76,7 @@ def main(backend, work):
         started = time.perf_counter()
         scores = rerank(**job)
         print(json.dumps([scores, 1000 * (time.perf_counter() - started)]), file=answers, flush=True)
+    return None
 
 
 if __name__ == "__main__":

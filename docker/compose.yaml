@@ -69,5 +69,25 @@ services:
       timeout: 10s
       retries: 60
 
+  # Once an index exists: docker compose -f docker/compose.yaml --profile serve up --wait
+  esstack:
+    profiles: [serve]
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+    depends_on:
+      elasticsearch:
+        condition: service_healthy
+    command: [serve, --index, "${SERVE_INDEX:-demo}", --host, 0.0.0.0]
+    environment:
+      ESSTACK_URL: http://elasticsearch:9200
+      ESSTACK_PASSWORD: *password
+      ESSTACK_SERVE_KEY: ${ESSTACK_SERVE_KEY:-}
+    ports:
+      - 127.0.0.1:${SERVE_PORT:-8000}:8000
+    volumes:
+      - esstack:/data
+
 volumes:
+  esstack:
   indices:

@@ -63,3 +63,21 @@ def choose(settings: Settings, kind: TextKind, locales: Sequence[str]) -> Choice
     if not {language_of(locale) for locale in locales} & {"en", "es"}:
         defaults["negation_weight"] = 0.0  # Elsewhere "no" and "sin" are other words.
     return Choices(**defaults | settings.model_dump(include=set(defaults), exclude_none=True))
+
+
+@dataclass(frozen=True)
+class Floor:
+    """Cosines that tell a kNN hit from a mere neighbour."""
+
+    each: float
+    without_words: float
+    """What the best hit needs when no product has any of the query's words."""
+
+
+# Models differ too much for one pair of values to serve: E5 gives 0.7 to anything.
+FLOORS = {ENGLISH_MODELS["encoder"]: Floor(0.2, 0.45), MULTILINGUAL_MODELS["encoder"]: Floor(0.2, 0.45)}
+
+
+def similarity_floor(settings: Settings, encoder: str) -> Floor | None:
+    given = settings.min_similarity
+    return FLOORS.get(encoder) if given is None else Floor(given, given)

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+from esstack.field_names import column_name
+
 TEXT_FIELDS = ("title", "brand", "color", "category", "bullets", "description")
 LIST_FIELDS = ("brand", "color", "category")
 LIST_SEPARATOR = " | "
@@ -35,6 +37,12 @@ class Product:
         """What to show of it in a list."""
         return (self.title or self.text())[:200]
 
+    def value(self, field: str) -> Any:
+        """By the name that a filter uses."""
+        return (
+            getattr(self, field) if field in ("id", *TEXT_FIELDS) else self.attributes.get(column_name(field))
+        )
+
     def text(self, fields: Sequence[str] = TEXT_FIELDS) -> str:
         """The most telling fields come first, since a model may not read to the end."""
         return " ".join(value for name in fields if (value := getattr(self, name)))
@@ -53,6 +61,8 @@ class Request:
     """Values for the placeholders of a query template."""
     scope: tuple[str, ...] = ()
     """Filters that hold besides, and that `filters` cannot widen."""
+    deadline: float | None = None
+    """On `time.monotonic`'s clock. A service's rerankers give up then."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,9 +15,10 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from esstack.errors import UsageError
 from esstack.progress import log
 from esstack.records import TextKind, TextStyle
+from esstack.rule_settings import Cap, Rule
 
 DEFAULT_CONFIG = Path("esstack.toml")
-PATHS = ("template", "baseline", "ca_cert")  # In a settings file, these start from its folder.
+PATHS = ("template", "baseline", "ca_cert", "click_log")  # In a settings file, these start from its folder.
 MAX_DEPTH = 10_000  # Elasticsearch's own limit on one page of hits.
 
 VectorIndex = Literal[
@@ -28,6 +29,7 @@ WeightedField = Literal["all", "title", "brand", "color", "category", "bullets",
 # Where things run, how files are read, and how an index is built, which the index itself records.
 NOT_RANKING = {
     "home", "url", "cloud_id", "api_key", "username", "password", "ca_cert", "server_heap_mb", "request_timeout",
+    "serve_key", "deadline_ms", "max_requests", "shown_fields", "click_log", "swap_rate",
     "retries", "ray", "device", "threads", "llm_url", "llm_cache", "queries_per_second", "encoding", "decimal", "dates",
     "sheet", "quotes", "embed_tokens", "analysis", "bm25_k1", "bm25_b", "vector_index", "hnsw_m", "shards", "replicas",
     "kibana_url", "kibana_space",
@@ -48,6 +50,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "rerank_tokens": 512,
         "blend": 1,
         "condense": False,
+        "min_similarity": -1,
         "llm_words": 200,
     },
 }
@@ -155,6 +158,12 @@ class Settings(BaseSettings):
     fusion: Literal["rrf", "linear"] = Field("rrf", description="How BM25 and kNN are fused.")
     rrf_k: int = Field(60, ge=1, description="RRF's rank constant.")
     dense_weight: float = Field(0.5, ge=0, le=1, description="kNN's share in fusion; BM25 has the rest.")
+    min_similarity: float | None = Field(
+        None,
+        ge=-1,
+        le=1,
+        description="Cosine below which a hit that only kNN found is no match. Unset: by encoder.",
+    )
     native_fusion: bool = Field(True, description="Let the server fuse where it can.")
 
     # The cross-encoder
@@ -195,12 +204,33 @@ class Settings(BaseSettings):
     llm_cache: bool = Field(True, description="Answer a prompt that was seen before from the cache.")
     llm_words: int = Field(60, ge=1, description="Most words of each product that the LLM reads.")
 
+    # Rules, the last stage
+    rules: list[Rule] = Field(default_factory=list, description="Pins, boosts, burials and blocks.")
+    collapse: str | None = Field(None, description="Show one product for each value of this field.")
+    cap: Cap | None = Field(
+        None, description="The `most` products with one value of `field` among the `top`."
+    )
+
+    # The service
+    serve_key: SecretStr | None = Field(None, description="Key that callers must send. Needed off loopback.")
+    deadline_ms: float = Field(3000, gt=0, description="Time after which a request's rerankers give up.")
+    max_requests: int = Field(16, ge=1, description="Requests in progress at once; further ones get a 503.")
+    shown_fields: Annotated[list[str], NoDecode] = Field(
+        ["price", "stock", "image"], description="What a hit shows beside title, brand, colour and category."
+    )
+    click_log: Path | None = Field(
+        None, description="File to log searches and clicks to. Unset: none is kept."
+    )
+    swap_rate: float = Field(
+        0, ge=0, le=1, description="Share of searches whose first hit is swapped at random."
+    )
+
     @field_validator("home")
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
 
-    @field_validator("text_fields", mode="before")
+    @field_validator("text_fields", "shown_fields", mode="before")
     @classmethod
     def _comma_separated(cls, value: Any) -> Any:
         return (

@@ -2,7 +2,8 @@
 
 from esstack.api.catalogues import Catalogues
 from esstack.api.improving import Improving
+from esstack.api.shipping import Shipping
 
 
-class Stack(Catalogues, Improving):
+class Stack(Catalogues, Improving, Shipping):
     """One cluster and one set of settings. Keyword arguments are settings, as in `Stack(url=...)`."""

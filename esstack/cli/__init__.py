@@ -13,6 +13,7 @@ from esstack.cli.kibana import kibana
 from esstack.cli.options import config_option
 from esstack.cli.sample_queries import sample_queries
 from esstack.cli.search import search
+from esstack.cli.serve import export, serve
 from esstack.cli.server import server
 from esstack.cli.tune import sweep, tune
 
@@ -28,6 +29,8 @@ from esstack.cli.tune import sweep, tune
         score,
         tune,
         sweep,
+        serve,
+        export,
         kibana,
         sample_queries,
         update,

@@ -8,7 +8,7 @@ from esstack.cli import options
 
 @click.command()
 @click.argument("a")
-@click.argument("b")
+@click.argument("b", required=False)
 @click.option(
     "--judgments",
     type=options.existing_file,
@@ -35,7 +35,7 @@ from esstack.cli import options
 def compare(as_json: bool, markdown: bool, fail_on_regression: bool, **arguments: Any) -> None:
     """Say whether B is better than A, worse, or undecided.
 
-    A and B are results folders or TREC runs.
+    A and B are results folders or TREC runs. A alone is the click log of a service that interleaves two pipelines.
 
     \b
     esstack compare results/main results/branch --fail-on-regression --markdown
@@ -43,9 +43,15 @@ def compare(as_json: bool, markdown: bool, fail_on_regression: bool, **arguments
     esstack compare old.trec new.trec --judgments qrels.txt
     """
     from esstack.evaluation.comparing import compare as compare_runs
+    from esstack.evaluation.interleaving import read_preference
     from esstack.evaluation.wording import comparison_text
 
-    facts = compare_runs(**arguments).to_json()
-    options.show(as_json, facts, comparison_text(facts, gate=fail_on_regression, markdown=markdown))
+    if arguments["b"] is None:
+        preference = read_preference(Path(arguments["a"]))
+        facts, text = preference.to_json(), str(preference)
+    else:
+        facts = compare_runs(**arguments).to_json()
+        text = comparison_text(facts, gate=fail_on_regression, markdown=markdown)
+    options.show(as_json, facts, text)
     if fail_on_regression and facts["regressed"]:
         raise click.exceptions.Exit(1)

@@ -133,7 +133,9 @@ def number_column(table: Table, name: str, dialect: Dialect) -> Column:
 
 def whole_count(cell: Any, where: str) -> int:
     """Searches come whole, so "1,200" and "1.200" are both twelve hundred."""
-    count = max(number_readings(as_text(cell)).values(), default=-1)
+    text = as_text(cell)
+    readings = number_readings(text)
+    count = min(readings.values(), default=-1) if "e" in text.lower() else max(readings.values(), default=-1)
     if count < 0 or count != int(count):
         raise DataError(
             f"{where}: '{as_text(cell)[:60]}' is not a count of searches. Head a share `query_weight`."

@@ -32,6 +32,8 @@ def sample_log(
     for text, count in _searches(path, dialect, columns):
         if (query := " ".join(text.lower().split())) and count > 0:
             counts[query] += count
+    if 2 * counts["total"] == counts.total():  # A spreadsheet's last row, not a search.
+        del counts["total"]
     if not counts:
         raise DataError(f"There are no searches in {path.name}.")
     if len(counts) > size and max(counts.values()) == 1:

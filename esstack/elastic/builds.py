@@ -1,5 +1,6 @@
 """The life cycle of an index. A name is an alias; each ingest makes a new build and then moves the alias."""
 
+import contextlib
 import re
 import secrets
 from dataclasses import dataclass
@@ -85,6 +86,14 @@ def create_index(client: Client, index: str, definition: dict[str, Any]) -> None
     except RefusedError as refusal:
         if "already exists" not in refusal.reason:  # The name is new, so that was our own first try.
             raise
+    # Until the replicas are up, the loss of one node would lose shards. Asking takes a privilege, and may time out.
+    with contextlib.suppress(RefusedError):
+        client.cluster.health(
+            index=index,
+            wait_for_status="yellow",
+            wait_for_events="languid",
+            wait_for_no_initializing_shards=True,
+        )
 
 
 def start_build(client: Client, record: IndexRecord) -> Build:

@@ -38,6 +38,8 @@ class Client(Elasticsearch):
             except ServerError as failure:
                 # An address that has never answered is more likely wrong than busy.
                 allowed = self.retries if self._reached else min(self.retries, 3)
+                if isinstance(failure.__cause__, ConnectionTimeout):  # Each try takes long.
+                    allowed = min(allowed, len(self.transport.node_pool))
                 if not failure.passing or attempt >= allowed:
                     failure.passing = False  # An outer `retrying` must not start over.
                     raise

@@ -29,13 +29,15 @@ class Field:
     """A text field with no keyword form, which can only be matched as a phrase."""
 
 
+def find_name(name: str, fields: Mapping[str, Field]) -> str:
+    found = name if name in fields else {column_name(known): known for known in fields}.get(column_name(name))
+    if found is None:
+        raise UsageError(f"This index has no field '{name}'. It has: {', '.join(sorted(fields))}.")
+    return found
+
+
 def find_field(name: str, fields: Mapping[str, Field]) -> Field:
-    field = fields.get(name) or {column_name(known): f for known, f in fields.items()}.get(column_name(name))
-    if field is None:
-        raise UsageError(
-            f"This index has no field '{name}' to filter on. It has: {', '.join(sorted(fields))}."
-        )
-    return field
+    return fields[find_name(name, fields)]
 
 
 def filter_clauses(filters: Sequence[str], fields: Mapping[str, Field]) -> list[Json]:

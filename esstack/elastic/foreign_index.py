@@ -38,6 +38,7 @@ class ForeignIndex(SearchIndex):
         searched, parts = mapping.text_fields(settings.text_fields)
         parts = {role: paths for role, paths in parts.items() if paths}
         fields = mapping.fields()
+        fields = {role: fields[parts[role][0]] for role in LIST_FIELDS if role in parts} | fields
         vectors = None
         if settings.vector_field:
             leaf = mapping.leaf(settings.vector_field, "vector", ["dense_vector"])
@@ -139,7 +140,7 @@ class ForeignIndex(SearchIndex):
         return {"size": len(ids), "collapse": {"field": self.id_field}}
 
     def _attribute_names(self) -> dict[str, str]:
-        used = {path for paths in self.parts.values() for path in paths}
+        used = {*self.parts, *(path for paths in self.parts.values() for path in paths)}
         names = {
             path: column_name(path)
             for path, f in self.fields.items()

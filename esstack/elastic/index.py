@@ -85,9 +85,7 @@ class SearchIndex(ABC):
 
     def search(self, searches: Sequence[tuple[Request, Json, int]]) -> list[dict[str, float]]:
         """For each (request, body, size), scores by product id in the server's order; all in one round trip."""
-        # Loading stored fields would take longer than the search, so ids come from doc values where they can.
-        ids_only: Json = {"stored_fields": "_none_", "docvalue_fields": [self.id_field]}
-        options = {"track_total_hits": False} | ({"_source": False} if self.id_field == "_id" else ids_only)
+        options = {"track_total_hits": False} | self.ids_only()
         hit_lists = multi_search(
             self.client,
             [
@@ -104,6 +102,14 @@ class SearchIndex(ABC):
             for hit in hits:
                 scores.setdefault(self.id_of(hit), hit["_score"] or 0.0)  # Variants may share an id.
         return found
+
+    def ids_only(self) -> Json:
+        """Loading stored fields would take longer than the search, so ids come from doc values where they can."""
+        return (
+            {"_source": False}
+            if self.id_field == "_id"
+            else {"stored_fields": "_none_", "docvalue_fields": [self.id_field]}
+        )
 
     def id_of(self, hit: Json) -> str:
         if self.id_field == "_id":

@@ -14,25 +14,31 @@ KEEP_ALIVE = "30m"  # A page may have to be embedded before the next is asked fo
 
 
 REPLY_PARTS = ",".join(
-    f"responses.{part}" for part in ("status", "error", "timed_out", "_shards", "hits.hits", "hits.total")
+    f"responses.{part}"
+    for part in ("status", "error", "timed_out", "_shards", "hits.hits", "hits.total", "aggregations")
 )
 
 
-def multi_search(
-    client: Client, searches: Sequence[tuple[str, dict[str, Any], dict[str, Any]]]
-) -> list[list[dict[str, Any]]]:
-    """The hits of each (subject, header, body). The subject names a search that fails."""
+Search = tuple[str, dict[str, Any], dict[str, Any]]
+"""The subject, which names a search that fails; the header; and the body."""
+
+
+def multi_search(client: Client, searches: Sequence[Search]) -> list[list[dict[str, Any]]]:
+    return [reply.get("hits", {}).get("hits", []) for reply in multi_search_replies(client, searches)]
+
+
+def multi_search_replies(client: Client, searches: Sequence[Search]) -> list[dict[str, Any]]:
     lines = b"".join(
         orjson.dumps(part, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
         for _, header, body in searches
         for part in (header | {"allow_partial_search_results": False}, body)
     )
 
-    def search() -> list[list[dict[str, Any]]]:
+    def search() -> list[dict[str, Any]]:
         replies = client.msearch(searches=[lines], filter_path=REPLY_PARTS)["responses"]  # type: ignore[list-item]
-        return [
-            complete_hits(reply, subject) for reply, (subject, _, _) in zip(replies, searches, strict=True)
-        ]
+        for reply, (subject, _, _) in zip(replies, searches, strict=True):
+            complete_hits(reply, subject)
+        return list(replies)
 
     return client.retrying(search) if searches else []
 

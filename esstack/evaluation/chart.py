@@ -70,7 +70,10 @@ def stage_scatter(
         colour = ACCENT if number == len(points) else "#6b7f94"
         axes.plot([x, x], [low, high], color=colour, alpha=0.3, linewidth=3, solid_capstyle="round")
         axes.plot(x, y, "o", color=colour, markersize=8)
-        axes.annotate(name, (x, y), xytext=(7, 3), textcoords="offset points", color=INK, parse_math=False)
+        # Of two stages with like scores, the lower one's name goes below its point.
+        crowded = any(0 < other[1] - y < 0.15 * (high - low) for other in points)
+        offset = 6, -12 if crowded else 5
+        axes.annotate(name, (x, y), xytext=offset, textcoords="offset points", color=INK, parse_math=False)
     axes.set(xlabel=x_label, ylabel="nDCG@10", xscale="log" if log_x else "linear")
     axes.margins(x=0.3)
     axes.spines[["top", "right"]].set_visible(False)

@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from esstack.progress import progress
 from esstack.ranking.pipeline import Pipeline
@@ -46,7 +47,7 @@ def run_queries(
     ids = list(requests)
     timed = random.Random(0).sample(ids, min(TIMED_QUERIES, len(ids)))
     # An LLM is not warmed up: it would be paid twice.
-    last_free = [name for name in stages if name != "llm"][-1]
+    last_free = list(takewhile(lambda name: name != "llm", stages))[-1]
     for id in timed[:WARM_UP_QUERIES]:
         pace.wait()
         pipeline.run([requests[id]], last_free)

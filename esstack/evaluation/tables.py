@@ -126,7 +126,7 @@ def stage_notes(summary: Mapping[str, Any]) -> list[str]:
     for stage in summary["stages"]:
         name, usage = stage["name"], stage["usage"]
         if stage["empty_queries"]:
-            notes.append(f"{name} found nothing for {stage['empty_queries']} queries, which score 0.")
+            notes.append(f"{name} found nothing for {stage['empty_queries']} of the queries, which scores 0.")
         if stage["fallbacks"]:
             reasons = ", ".join(f"{reason} ({count})" for reason, count in stage["fallbacks"].items())
             notes.append(f"{name} kept the incoming order: {reasons}.")

@@ -73,12 +73,9 @@ def judge(scorer: Scorer, metric: str, a: Run, b: Run, asked: Sequence[Pair] = (
     shares = [scorer.unjudged_share(run, depth) for run in (a, b)]
     leader, (ahead, behind) = (b, shares[::-1]) if estimate.mean > 0 else (a, shares)
     # Judgments that name only relevant products mean that the others are not, unless they came from the leader.
-    telling = abs(estimate.mean) > TIE and (
-        scorer.has_irrelevant or unjudged.covers_only(leader, scorer.gains, depth)
-    )
-    made_from_leader = (
-        (ahead < FULLY_JUDGED or not scorer.has_irrelevant) and behind > ahead + LOPSIDED and not guesses
-    )
+    cut_to_leader = unjudged.covers_only(leader, scorer.gains, depth)
+    telling = abs(estimate.mean) > TIE and (scorer.has_irrelevant or cut_to_leader)
+    made_from_leader = (cut_to_leader or ahead < FULLY_JUDGED) and behind > ahead + LOPSIDED and not guesses
     reversible = telling and (
         made_from_leader or differences(_plausible(scorer, a, b, depth, guesses)).mean * estimate.mean <= 0
     )

@@ -30,8 +30,8 @@ def evidence(facts: Facts) -> list[str]:
     metric = metric_title(facts["metric"])
     corrected = f", corrected for {facts['tests']} tests" if facts["tests"] > 1 else ""
     sentences = [
-        f"{metric} goes from {facts['a']:.3f} to {facts['b']:.3f}; {facts['wins']:,} queries gain, "
-        f"{facts['ties']:,} tie and {facts['losses']:,} lose.",
+        f"{'With unjudged hits as 0, ' * facts['estimated']}{metric} goes from {facts['a']:.3f} to {facts['b']:.3f}; "
+        f"{facts['wins']:,} queries gain, {facts['ties']:,} tie and {facts['losses']:,} lose.",
         f"The {'estimated ' * facts['estimated']}difference is {facts['difference']:+.3f} "
         f"(95% interval {low:+.3f} to {high:+.3f}, p = {facts['p_value']:.2g}{corrected}).",
     ]

@@ -10,6 +10,7 @@ from esstack.ranking.cross_encoding import CrossEncoderReranker, Reading
 from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.pipeline import BASELINE, Pipeline
 from esstack.ranking.retrieval import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
+from esstack.ranking.rules import Rules
 from esstack.settings import Settings
 
 
@@ -36,6 +37,8 @@ def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipe
         from esstack.ranking.llm_rerank import LlmReranker
 
         rerankers.append(LlmReranker(settings))
+    if settings.rules or settings.collapse or settings.cap:
+        rerankers.append(Rules(index, settings.rules, settings.collapse, settings.cap))
     return Pipeline(index, retrievers, rerankers)
 
 

@@ -1,9 +1,10 @@
 """Runs several retrievers in one round trip and fuses them, on the server if it can."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 
+from esstack.defaults import similarity_floor
 from esstack.elastic.capabilities import missing_fusion, why_no_native_fusion
 from esstack.elastic.failures import RefusedError
 from esstack.elastic.index import SearchIndex
@@ -26,6 +27,7 @@ class HybridRetriever:
         weights: Sequence[float],
     ) -> None:
         self.index, self.settings, self.members = index, settings, members
+        self.floor = similarity_floor(settings, index.vectors.model if index.vectors else "")
         self.window = settings.window or settings.depth
         # Plain RRF weighs each list by 1.
         self.weights = [weight * (len(weights) if settings.fusion == "rrf" else 1) for weight in weights]
@@ -62,12 +64,33 @@ class HybridRetriever:
             settings.fusion, bodies, weights=self.weights, window=self.window, rrf_k=settings.rrf_k
         )
 
-    def fuse(self, lists: Sequence[Step]) -> Step:
-        if self.settings.fusion == "rrf":
+    def fuse(
+        self, request: Request, lists: Sequence[Step], native: Mapping[str, float] | None = None
+    ) -> Step:
+        if native is not None:
+            scores = native
+        elif self.settings.fusion == "rrf":
             scores = reciprocal_rank_fusion(lists, self.weights, self.settings.rrf_k)
         else:
             scores = linear_fusion(lists, self.weights)
-        return Step.by_score(self.name, scores, self.settings.depth)
+        fused = Step.by_score(self.name, scores, self.settings.depth)
+        # Whoever narrows a search wants the best of what is left, however far off.
+        narrowed = request.filters or request.scope or request.candidates is not None
+        if not narrowed and (strangers := self.non_matches(lists)):
+            return Step.by_score(
+                self.name, {id: score for id, score in fused.scores.items() if id not in strangers}
+            )
+        return fused
+
+    def non_matches(self, steps: Sequence[Step]) -> set[str]:
+        """What only kNN found, and is not similar enough: it returns neighbours for any query."""
+        lexical, dense = (next((s for s in steps if s.name == member.name), None) for member in self.members)
+        if self.floor is None or lexical is None or dense is None:
+            return set()
+        cosines = {id: 2 * score - 1 for id, score in dense.scores.items() if id not in lexical.scores}
+        if not lexical.ids and max(cosines.values(), default=0) < self.floor.without_words:
+            return set(cosines)
+        return {id for id, cosine in cosines.items() if cosine < self.floor.each}
 
     def _retrieve(self, requests: Sequence[Request]) -> list[Ranking]:
         # A native reply lacks the members' own ranks and scores, which every hit shows and the blend needs.
@@ -80,10 +103,10 @@ class HybridRetriever:
                 searches.append((request, self.native_body(bodies), self.settings.depth))
         replies = iter(self.index.search(searches))
         rankings = []
-        for _ in requests:
+        for request in requests:
             own = zip(self.members, islice(replies, len(self.members)), strict=True)
             lists = [member.step(scores) for member, scores in own]
-            fused = Step.by_score(self.name, next(replies)) if self.native else self.fuse(lists)
+            fused = self.fuse(request, lists, next(replies) if self.native else None)
             rankings.append(Ranking((*lists, fused)))
         return rankings
 

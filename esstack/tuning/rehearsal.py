@@ -70,7 +70,10 @@ class Rehearsal:
                 lists = zip(
                     *(self._list(member, last.window, settings) for member in last.members), strict=True
                 )
-                steps = [(*own, last.fuse(own)) for own in lists]
+                steps = [
+                    (*own, last.fuse(request, own))
+                    for request, own in zip(self._requests, lists, strict=True)
+                ]
             else:
                 assert isinstance(last, IndexRetriever)
                 steps = [(step,) for step in self._list(last, settings.depth, settings)]

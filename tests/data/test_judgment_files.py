@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from esstack.data.judgment_files import describe_queries, read_judgments
 from esstack.data.query_files import read_queries
-from esstack.data.query_log import draw
+from esstack.data.query_log import draw, sample_log
 from esstack.data.tables.table import Dialect
 from esstack.data.tables.writing import defuse, restore
 from esstack.errors import DataError
@@ -141,3 +141,9 @@ def test_two_queries_with_one_text_keep_their_own_filters(tmp_path):
         '{"id": "q2", "query": "sofa", "filters": {"brand": "X"}}'
     }
     assert [query.filters for query in read(tmp_path, labels, listed).queries] == [("price<5",), ("brand=X",)]
+
+
+def test_counts_as_a_spreadsheet_writes_them(tmp_path):
+    (tmp_path / "log.csv").write_text('query,count\nmug,1.200E+03\njug,"1,100"\npot,５\nTotal,2305\n')
+    sample = sample_log(tmp_path / "log.csv", 9, 0, Dialect())
+    assert {query.query: query.traffic for query in sample} == {"mug": 1200, "jug": 1100, "pot": 5}

@@ -29,15 +29,17 @@ def test_wands_as_a_messy_export_scores_the_same_as_the_clean_file(stack, shared
     stack.ingest(shared_data / "wands", index="wands")
     with (shared_data / "wands" / "product.csv").open() as file:
         listings = list(csv.DictReader(file, delimiter="\t"))
-    with (tmp_path / "Export.CSV").open(
-        "w", encoding="cp1252", errors="xmlcharrefreplace", newline=""
-    ) as file:
+    with (tmp_path / "Export.CSV").open("w", encoding="cp1252", newline="") as file:
         writer = csv.writer(file, delimiter=";")
         writer.writerows(
             [["Catalogue export"], [], ["SKU", " Product Name", "Category", "DESCRIPTION", "Price (€)"]]
         )
         for number, row in enumerate(listings):
-            description = f"<p>{html.escape(row['product_description'])}</p><br>"
+            row = {
+                name: html.escape(text).encode("cp1252", "xmlcharrefreplace").decode("cp1252")
+                for name, text in row.items()
+            }
+            description = f"<p>{row['product_description']}</p>{row['product_features'].replace('|', '<br>')}"
             writer.writerow(
                 [
                     row["product_id"],

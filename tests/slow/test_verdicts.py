@@ -17,7 +17,10 @@ def test_the_gate_catches_dense_against_the_full_stack(stack, shared_data, tmp_p
     assert compare(tmp_path / "runs" / "dense.trec", tmp_path).verdict == "better"
 
 
-def test_judgments_from_a_weak_bm25_do_not_condemn_the_full_stack(stack, stack_with, shared_data, tmp_path):
+@pytest.mark.parametrize("whole_top", [True, False])
+def test_judgments_from_a_weak_bm25_do_not_condemn_the_full_stack(
+    stack, stack_with, shared_data, tmp_path, whole_top
+):
     stack.ingest(shared_data / "esci", index="esci")
     weak = stack_with(
         analysis="whitespace",
@@ -32,7 +35,10 @@ def test_judgments_from_a_weak_bm25_do_not_condemn_the_full_stack(stack, stack_w
     cut = replace(
         judgments,
         queries=[
-            replace(q, grades={id: q.grades.get(id, 0.0) for id in shown[q.id][:10]})
+            replace(
+                q,
+                grades={id: q.grades.get(id, 0.0) for id in shown[q.id][:10] if whole_top or id in q.grades},
+            )
             for q in judgments.queries
         ],
     )
@@ -50,7 +56,7 @@ def test_judgments_from_a_weak_bm25_do_not_condemn_the_full_stack(stack, stack_w
         *sides, judgments=label_top(tmp_path / "pairs.csv", truth, unjudged // 3, tmp_path / "third.csv")
     )
     whole = compare(
-        *sides, judgments=label_top(tmp_path / "pairs.csv", truth, unjudged, tmp_path / "all.csv")
+        *sides, judgments=label_top(tmp_path / "pairs.csv", truth, first.pairs, tmp_path / "all.csv")
     )
     print(first, second, whole, f"{unjudged // 3} of {unjudged} labelled", sep="\n\n")
     assert second.verdict == whole.verdict == "better"

@@ -26,7 +26,7 @@ def read_delimited(path: Path, dialect: Dialect) -> Table:
     top = [
         line[:50_000] for line in islice(filter(str.strip, text_lines(path, encoding)), HEADER_SEARCH_ROWS)
     ]
-    if any("\0" in line for line in top):
+    if any("\0" in line for line in top[:1]):
         raise DataError(f"{path.name} is not a text table. Save it as CSV or xlsx, or name its --encoding.")
 
     def fit(delimiter: str) -> tuple[int, int]:

@@ -151,7 +151,7 @@ def unique_names(headers: Iterable[str]) -> list[str]:
 def tidy(cell: Any) -> Any:
     """None if the cell is empty."""
     if isinstance(cell, str):
-        cell = cell.strip(" \t\r\n\u00a0\u200b\ufeff")
+        cell = cell.strip("\0 \t\r\n\u00a0\u200b\ufeff")
         # How exports stop a spreadsheet from taking "00123" for a number.
         if cell.startswith("'") and cell[1:].isdigit():
             return cell[1:]

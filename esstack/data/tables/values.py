@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
@@ -53,7 +54,11 @@ def as_text(cell: Any) -> str:
 @lru_cache(maxsize=50_000)
 def number_readings(text: str) -> dict[str, float]:
     """By decimal mark. "1,250" has two readings, "1,25" has one, and "soon" has none."""
-    bare = CURRENCY.sub("", text[:60].replace("−", "-")).strip().replace("- ", "-")
+    bare = (
+        CURRENCY.sub("", unicodedata.normalize("NFKC", text[:60]).replace("−", "-"))
+        .strip()
+        .replace("- ", "-")
+    )
     if "_" in bare:
         return {}
     bare = GAPS.sub("_", bare)

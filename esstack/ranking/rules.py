@@ -1,0 +1,122 @@
+"""The last stage: the shop's own rules. Elasticsearch picks their products, so `where` means what a filter does."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from esstack.elastic.fields import filter_clauses, find_name
+from esstack.elastic.index import SearchIndex
+from esstack.elastic.requests import Json
+from esstack.records import LIST_FIELDS, Product, Ranking, Request, Step
+from esstack.rule_settings import Cap, Rule
+
+
+@dataclass
+class Rules:
+    index: SearchIndex
+    rules: Sequence[Rule]
+    collapse: str | None
+    cap: Cap | None
+    name: str = "rules"
+    depth: int = 0
+    essential = True
+    """A service must fail rather than skip it, and show a blocked product."""
+
+    def __post_init__(self) -> None:
+        for rule in self.rules:
+            self.picks(rule)
+        self.collapse = self.collapse and self._own_name(self.collapse)
+        self.cap = self.cap and self.cap.model_copy(update={"field": self._own_name(self.cap.field)})
+
+    def _own_name(self, name: str) -> str:
+        """Someone's `manufacturer` field is a product's `brand`."""
+        fields = self.index.fields
+        found = find_name(name, fields)
+        return next((role for role in LIST_FIELDS if fields.get(role) == fields[found]), found)
+
+    def picks(self, rule: Rule) -> Json:
+        by_id = [self.index.by_id(rule.ids)] if rule.ids else []
+        return {"bool": {"filter": [*by_id, *filter_clauses(rule.where, self.index.fields)]}}
+
+    def clauses(self, action: str, request: Request) -> list[Json]:
+        return [
+            self.picks(rule) for rule in self.rules if rule.action == action and rule.applies_to(request.text)
+        ]
+
+    def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
+        return [self._apply(request, ranking) for request, ranking in zip(requests, rankings, strict=True)]
+
+    def _apply(self, request: Request, ranking: Ranking) -> Ranking:
+        rules = [rule for rule in self.rules if rule.applies_to(request.text)]
+        pinned = [id for rule in rules if rule.action == "pin" for id in rule.ids]
+        candidates = list(dict.fromkeys([*ranking.ids, *pinned]))
+        # With the request's own restrictions, so that a pin cannot get past a filter.
+        within = [*self.index.restrictions(request), self.index.by_id(candidates)]
+        bodies = [
+            {"query": {"bool": {"filter": [*within, self.picks(rule)]}}} | self.index.one_of_each(candidates)
+            for rule in rules
+        ]
+        picked = list(zip(rules, self.index.search([(request, body, 0) for body in bodies]), strict=True))
+        ids, pins = arrange(ranking.ids, picked)
+        if self.collapse or self.cap:
+            (fetched,) = self.index.fetch([(request, [id for id in ids if id not in ranking.products])])
+            ranking = replace(ranking, products={**ranking.products, **fetched})
+            products = [ranking.products.get(id) or Product(id) for id in ids]
+            if self.collapse:
+                products = collapsed(products, self.collapse, pins)
+            ids = [product.id for product in (capped(products, self.cap, pins) if self.cap else products)]
+        return ranking.then(Step(self.name, tuple(ids)))
+
+
+def arrange(ids: Sequence[str], picked: Sequence[tuple[Rule, Collection[str]]]) -> tuple[list[str], set[str]]:
+    """The new order, and the pinned ids. A block beats a pin, a pin beats a burial, and a burial beats a boost."""
+
+    def chosen(action: str) -> set[str]:
+        return {id for rule, found in picked if rule.action == action for id in found}
+
+    blocked, buried = chosen("block"), chosen("bury")
+    pins = [
+        id
+        for rule, found in picked
+        if rule.action == "pin"
+        for id in rule.ids
+        if id in found and id not in blocked
+    ]
+    lifts: Counter[str] = Counter()
+    for rule, found in picked:
+        lifts.update(dict.fromkeys(found, rule.places) if rule.action == "boost" else {})
+    rest = [id for id in ids if id not in blocked and id not in pins]
+    places = {id: (id in buried, place - lifts[id], not lifts[id]) for place, id in enumerate(rest)}
+    return [*dict.fromkeys(pins), *sorted(rest, key=places.__getitem__)], set(pins)
+
+
+def collapsed(products: Sequence[Product], field: str, pins: Collection[str]) -> list[Product]:
+    """The best of each group. A product without the field is a group of its own."""
+    seen: set[str | None] = set()
+    kept = []
+    for product in products:
+        group = group_of(product, field)
+        if group is None or group not in seen or product.id in pins:
+            seen.add(group)
+            kept.append(product)
+    return kept
+
+
+def capped(products: Sequence[Product], cap: Cap, pins: Collection[str]) -> list[Product]:
+    """What exceeds its share of the top moves to just below it."""
+    counts: Counter[str | None] = Counter()
+    top: list[Product] = []
+    rest = []
+    for product in products:
+        group = group_of(product, cap.field)
+        if len(top) < cap.top and (group is None or counts[group] < cap.most or product.id in pins):
+            counts[group] += 1
+            top.append(product)
+        else:
+            rest.append(product)
+    return top + rest
+
+
+def group_of(product: Product, field: str) -> str | None:
+    value = product.value(field)
+    return None if value in (None, "") else str(value).casefold()

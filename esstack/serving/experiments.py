@@ -1,0 +1,32 @@
+"""Changes to the shown order that make clicks informative. Seeded, so that every page of a search agrees."""
+
+import random
+from collections.abc import Sequence
+
+SWAP_DEPTH = 10
+
+
+def team_draft(a: Sequence[str], b: Sequence[str], draw: random.Random) -> dict[str, str]:
+    """The interleaved ids, each with the team that picked it: `A`, `B`, or `` where both would have."""
+    teams: dict[str, str] = {}
+    remaining = {"A": list(reversed(a)), "B": list(reversed(b))}
+    turns: list[str] = []
+    while True:
+        for ids in remaining.values():
+            while ids and ids[-1] in teams:
+                ids.pop()
+        if not all(remaining.values()):  # One team alone would win every click from here on.
+            return teams | dict.fromkeys([*reversed(remaining["A"]), *reversed(remaining["B"])], "") | teams
+        if not turns and remaining["A"][-1] == remaining["B"][-1]:
+            teams[remaining["A"][-1]] = ""
+            continue
+        turns = turns or draw.sample("AB", 2)
+        team = turns.pop()
+        teams[remaining[team][-1]] = team
+
+
+def swap_first(ids: Sequence[str], draw: random.Random) -> tuple[list[str], int]:
+    """Swaps the first hit with one of the top ten, perhaps itself. Returns that one's position, from 1."""
+    swapped, other = list(ids), draw.randrange(min(SWAP_DEPTH, len(ids)))
+    swapped[0], swapped[other] = swapped[other], swapped[0]
+    return swapped, other + 1

@@ -1,0 +1,48 @@
+import json
+
+import pytest
+from elasticsearch import Elasticsearch
+
+from esstack.evaluation.gains import choose_gains
+from esstack.evaluation.scoring import score_run
+from tests.support.native_fusion import native_fusion
+
+
+@pytest.mark.parametrize("licensed", [True, False])
+def test_the_exported_request_runs_without_esstack_and_scores_what_it_says(
+    stack, proxied, proxy, cluster, demo, licensed
+):
+    proxy.intercept = native_fusion(licensed)
+    judgments = stack.judgments(demo, sample=8)
+    exported = proxied.export(index=demo, judgments=judgments)
+    assert ("retriever" in exported.request) == licensed
+    assert any("Left out" in note and "cross_encoder" in note for note in exported.notes)
+
+    application, run = Elasticsearch(proxy.url, basic_auth=(cluster["username"], cluster["password"])), {}
+    for query in judgments.queries:
+        vector = stack.pipeline(demo).retrievers[1].query_vectors([query.text])[0].tolist()
+        body = (
+            json.dumps(exported.request)
+            .replace('"{{query}}"', json.dumps(query.text))
+            .replace('"{{query_vector}}"', json.dumps(vector))
+        )
+        run[query.id] = [
+            hit["_id"]
+            for hit in application.search(index=exported.index, body=json.loads(body))["hits"]["hits"]
+        ]
+    assert score_run(judgments, run, choose_gains(judgments)).metrics["ndcg@10"] == pytest.approx(
+        exported.scores["request"]
+    )
+
+
+def test_with_a_query_it_is_ready_for_kibanas_console(cli, stack, demo):
+    comments, _, request = cli("export", "--index", demo, "--query", 'steel "bottle"').stdout.partition(
+        "GET demo/_search\n"
+    )
+    assert all(line.startswith("# ") for line in comments.splitlines())
+    assert (
+        "bottle"
+        in stack.client.search(index=demo, body=json.loads(request))["hits"]["hits"][0]["_source"][
+            "title"
+        ].lower()
+    )
