@@ -26,7 +26,9 @@ class Reading:
 
     def budget(self, query: str) -> int:
         """A long query gets room of its own, so that it does not crowd the product out."""
-        words = max(len(query.split()), len(query.encode()) // BYTES_PER_WORD)  # Japanese has no spaces.
+        words = max(
+            len(query.split()), len(" ".join(query.split()).encode()) // BYTES_PER_WORD
+        )  # Japanese has no spaces.
         return self.tokens + TOKENS_PER_WORD * max(0, words - USUAL_QUERY_WORDS)
 
     def texts(self, query: str, products: Sequence[Product]) -> list[str]:
