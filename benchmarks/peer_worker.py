@@ -26,6 +26,8 @@ def load(backend, work):
         model = library.CrossEncoder(str(folder), backend=backend, model_kwargs={"file_name": str(file)})
 
     def rerank(query, texts, tokens):
+        if not texts:
+            return []
         model.max_seq_length = tokens
         # The text is cut beforehand, so that the peer does not pay for tokenising what it will not read.
         return model.predict([(query, text[: tokens * 8]) for text in texts], batch_size=64).tolist()

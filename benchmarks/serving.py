@@ -20,8 +20,8 @@ from esstack import Request
 from esstack.models.text import model_text
 from esstack.serving.match_set import Window
 
-# The peer's fastest setting within 0.003 of esstack's cross-encoder stage on ESCI; see benchmarks.reranking.
-PEER_DEPTH, PEER_TOKENS = 30, 48
+# Depth and tokens: a usual setting, and a thorough one. On ESCI neither reaches esstack's nDCG@10.
+PEER_SETTINGS = ((30, 48), (50, 64))
 
 
 @contextmanager
@@ -122,6 +122,29 @@ def overload(port, process, texts, searches, capacity):
     )
 
 
+def peer_rates(stack, python, texts):
+    heads = [stack.search(text, index="esci", top=max(PEER_SETTINGS)[0], stage="hybrid") for text in texts]
+    worker, rates = Path(__file__).with_name("peer_worker.py"), {}
+    with started(python, "-P", worker, "openvino", stack.settings.home / "peers", "http") as (port, _):
+        for depth, tokens in PEER_SETTINGS:
+            jobs = [
+                message(
+                    "/",
+                    {
+                        "query": text,
+                        "texts": [model_text(h.product)[:600] for h in head[:depth]],
+                        "tokens": tokens,
+                    },
+                )
+                for text, head in zip(texts, heads, strict=True)
+                if head
+            ]
+            load(port, jobs, 1, 10)
+            name = f"sentence-transformers, OpenVINO int8, {depth} x {tokens}, reranking only"
+            rates[name] = [load(port, jobs, clients, 80)[1] for clients in (1, 8)]
+    return rates
+
+
 def main():
     options = parser(__doc__)
     options.add_argument("--peers", type=absolute, help="the Python that has benchmarks/peers.txt")
@@ -141,26 +164,7 @@ def main():
             }
             overload(port, process, texts, searches, stack.settings.max_requests)
         if arguments.peers:
-            heads = [stack.search(text, index="esci", top=PEER_DEPTH, stage="hybrid") for text in texts]
-            jobs = [
-                message(
-                    "/",
-                    {
-                        "query": text,
-                        "texts": [model_text(hit.product)[:500] for hit in head],
-                        "tokens": PEER_TOKENS,
-                    },
-                )
-                for text, head in zip(texts, heads, strict=True)
-            ]
-            worker = Path(__file__).with_name("peer_worker.py")
-            with started(
-                arguments.peers, "-P", worker, "openvino", stack.settings.home / "peers", "http"
-            ) as (port, _):
-                load(port, jobs, 1, 30)
-                rates["sentence-transformers (OpenVINO int8), reranking only"] = [
-                    load(port, jobs, n, 150)[1] for n in (1, 8)
-                ]
+            rates |= peer_rates(stack, arguments.peers, texts)
         rows = [[name, *(f"{rate:.1f}" for rate in pair)] for name, pair in rates.items()]
         print_table("Requests a second", [["", "1 client", "8 clients"], *rows])
 

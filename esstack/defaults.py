@@ -81,3 +81,9 @@ FLOORS = {ENGLISH_MODELS["encoder"]: Floor(0.2, 0.45), MULTILINGUAL_MODELS["enco
 def similarity_floor(settings: Settings, encoder: str) -> Floor | None:
     given = settings.min_similarity
     return FLOORS.get(encoder) if given is None else Floor(given, given)
+
+
+def dense_share(settings: Settings, encoder: str) -> float:
+    """The small multilingual encoder is far weaker than BM25 on products, and an equal vote drags fusion down."""
+    usual = 0.2 if encoder == MULTILINGUAL_MODELS["encoder"] else 0.5
+    return usual if settings.dense_weight is None else settings.dense_weight

@@ -157,7 +157,12 @@ class Settings(BaseSettings):
     )
     fusion: Literal["rrf", "linear"] = Field("rrf", description="How BM25 and kNN are fused.")
     rrf_k: int = Field(60, ge=1, description="RRF's rank constant.")
-    dense_weight: float = Field(0.5, ge=0, le=1, description="kNN's share in fusion; BM25 has the rest.")
+    dense_weight: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="kNN's share in fusion; BM25 has the rest. Unset: 0.5, or 0.2 if multilingual.",
+    )
     min_similarity: float | None = Field(
         None,
         ge=-1,

@@ -24,17 +24,17 @@ KEPT_HOME = os.environ.get("ESSTACK_TEST_HOME")
 
 
 @pytest.fixture(scope="session")
-def home(tmp_path_factory):
+def shared_home(tmp_path_factory):
     """ESSTACK_TEST_HOME names a folder to reuse, which spares compiling the models for every run."""
     return Path(KEPT_HOME) if KEPT_HOME else tmp_path_factory.mktemp("home")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _away_from_the_users_settings(home, tmp_path_factory):
+def _away_from_the_users_settings(shared_home, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("ESSTACK_")]:
             patch.delenv(name)
-        patch.setenv("ESSTACK_HOME", str(home))
+        patch.setenv("ESSTACK_HOME", str(shared_home))
         patch.setenv("ESSTACK_DEVICE", "cpu")
         patch.chdir(tmp_path_factory.mktemp("work"))
         yield
@@ -49,8 +49,8 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
-def local_endpoint(home):
-    with LocalServer(home).borrowed() as endpoint:
+def local_endpoint(shared_home):
+    with LocalServer(shared_home).borrowed() as endpoint:
         yield endpoint
 
 

@@ -103,6 +103,10 @@ class SearchIndex(ABC):
                 scores.setdefault(self.id_of(hit), hit["_score"] or 0.0)  # Variants may share an id.
         return found
 
+    def tie_break(self) -> Json:
+        """Options that decide which of equally good hits make the cut."""
+        return {}
+
     def ids_only(self) -> Json:
         """Loading stored fields would take longer than the search, so ids come from doc values where they can."""
         return (

@@ -56,6 +56,11 @@ class OwnIndex(SearchIndex):
         fields = [f"terms.{language}.{name}^{weight}" for name, weight in weights.items() if weight]
         return multi_match(self.recipe.terms(request.text, locale), fields)
 
+    def tie_break(self) -> Json:
+        return {
+            "sort": ["_score", "id"]
+        }  # Else it is the order of loading, which differs from build to build.
+
     def check_encoder(self, model: str, weights_hash: str, encode: Encode, document_prompt: str) -> None:
         self.recipe.embedding.check(model, weights_hash, encode)
 

@@ -38,7 +38,7 @@ def fused_search(
     method: str, bodies: Sequence[Json], *, weights: Sequence[float], window: int, rrf_k: int
 ) -> Json:
     """Each body holds just a `query` or a `knn`. The server's default window of 10 ignores the size asked for."""
-    retrievers = [{"standard": body} if "query" in body else body for body in bodies]
+    retrievers = [{"standard": {"query": body["query"]}} if "query" in body else body for body in bodies]
     if method == "rrf":
         return {
             "retriever": {

@@ -1,6 +1,6 @@
 """Puts the standard pipeline together from an index and settings."""
 
-from esstack.defaults import Choices, choose
+from esstack.defaults import Choices, choose, dense_share
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.template import Template
 from esstack.models.shelf import ModelShelf
@@ -25,7 +25,8 @@ def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipe
     weights = {lexical.name: 1.0}
     if index.vectors:
         dense = DenseRetriever(index, settings, index.vectors, models)
-        weights = {lexical.name: 1 - settings.dense_weight, dense.name: settings.dense_weight}
+        share = dense_share(settings, index.vectors.model)
+        weights = {lexical.name: 1 - share, dense.name: share}
         retrievers += [dense, HybridRetriever(index, settings, [lexical, dense], list(weights.values()))]
 
     rerankers: list[Reranker] = []

@@ -45,7 +45,7 @@ class Bm25Retriever(IndexRetriever):
         self.weights = weights
 
     def bodies(self, requests: Sequence[Request], size: int) -> list[Json]:
-        return [{"query": self._query(request)} for request in requests]
+        return [{"query": self._query(request)} | self.index.tie_break() for request in requests]
 
     def _query(self, request: Request) -> Json:
         query = self.index.lexical_query(request, self.weights)

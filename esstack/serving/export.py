@@ -145,5 +145,5 @@ def _with_vectors(body: Json, hybrid: HybridRetriever, dense: DenseRetriever, no
     notes.append(
         f"Left out: {settings.fusion} fusion, which this cluster cannot run here. The two scores are added instead."
     )
-    boost = round(KNN_BOOST * settings.dense_weight / max(1 - settings.dense_weight, 0.01), 2)
+    boost = round(KNN_BOOST * hybrid.weights[1] / max(hybrid.weights[0], 0.01), 2)
     return body | {"knn": knn["knn"] | {"boost": boost}}

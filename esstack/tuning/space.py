@@ -40,7 +40,7 @@ def knobs(rehearsal: Rehearsal, *, bm25: bool) -> Iterator[Knob]:
             yield partial(_entries, "field_weights", choices.field_weights, name, weights)
     if index.vectors:
         yield _choice([{"fusion": "linear"}, {"fusion": "rrf", "rrf_k": 10}, {"fusion": "rrf", "rrf_k": 30}])
-        yield _choice([{"dense_weight": weight} for weight in (0.2, 0.35, 0.65, 0.8)])
+        yield _choice([{"dense_weight": weight} for weight in (0.2, 0.35, 0.5, 0.65, 0.8)])
         yield _choice([{"window": min(2 * settings.depth, 1000)}] if settings.depth < 1000 else [])
     if choices.reranker != "none":
         depths = {min(round(choices.rerank_depth * factor), settings.depth) for factor in (2 / 3, 3 / 2)}

@@ -130,7 +130,8 @@ def test_one_id_in_three_locales_is_three_products(stack, stack_with, name, tmp_
             titles[locale]
         ]
     results = stack.evaluate(index=name)
-    assert results["cross_encoder"].run == dict.fromkeys("012", ("A", "B"))
+    assert results["dense"].run == dict.fromkeys("012", ("A", "B"))
+    assert results["cross_encoder"].metrics["ndcg@10"] == 1
 
 
 def test_the_servers_own_analyzer_is_used_where_it_has_one(proxied, proxy, name):
