@@ -20,8 +20,8 @@ from esstack import Request
 from esstack.models.text import model_text
 from esstack.serving.match_set import Window
 
-# Depth and tokens: a usual setting, and a thorough one. On ESCI neither reaches esstack's nDCG@10.
-PEER_SETTINGS = ((30, 48), (50, 64))
+# Depth and tokens: a usual setting, and the peer's best on ESCI. Neither reaches esstack's nDCG@10.
+PEER_SETTINGS = ((30, 48), (40, 48))
 
 
 @contextmanager

@@ -166,3 +166,12 @@ def test_a_users_own_stage_runs_last(stack, demo):
     prices = [hit.product.attributes["price"] for hit in hits]
     assert prices == sorted(prices)
     assert set(ids(hits)) == set(ids(stack.search("sofa", index=demo, top=5)))
+
+
+def test_a_users_own_rewriter_runs_first(stack, demo):
+    class Synonyms:
+        def rewrite(self, requests):
+            return [replace(request, text=request.text.replace("davenport", "sofa")) for request in requests]
+
+    pipeline = replace(stack.pipeline(demo), rewriters=[Synonyms()])
+    assert ids(pipeline.search(Request("davenport"))) == ids(stack.search("sofa", index=demo))
