@@ -3,8 +3,8 @@
 import os
 
 from esstack.errors import import_extra
-from esstack.models.llm.contracts import CUT_OFF, REFUSED, TIME_OUT, Prompt, Reply
-from esstack.models.llm.service import LOOK_UP_SECONDS, CallFailed, Service
+from esstack.models.llm.contracts import CUT_OFF, REFUSED, Prompt, Reply
+from esstack.models.llm.service import CallFailed, Service
 from esstack.models.llm.window import Window
 from esstack.records import Usage
 from esstack.settings import Settings
@@ -29,11 +29,7 @@ class AnthropicChat:
         )
         self._window = Window.for_reasoning(settings.llm_context)
         self.identity = {"address": self._service.address, "window": self._window}
-        try:
-            self._look_up(min(settings.llm_timeout, LOOK_UP_SECONDS))
-        except CallFailed as failure:
-            if str(failure) == TIME_OUT:
-                raise self._service.unreachable(TIME_OUT) from None
+        self._service.check(self._look_up, settings.llm_timeout)
 
     def fits(self, prompt: Prompt) -> bool:
         return self._window.fits(prompt)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -63,6 +63,14 @@ class Service:
             # A redirect would take the prompt to a server that the user did not name.
             "http_client": sdk.DefaultHttpxClient(follow_redirects=False),
         }
+
+    def check(self, look_up: Callable[[float], None], timeout: float) -> None:
+        """Before the first prompt. A busy service may recover; a silent one would stall every call."""
+        try:
+            look_up(min(timeout, LOOK_UP_SECONDS))
+        except CallFailed as failure:
+            if str(failure) == TIME_OUT:
+                raise self.unreachable(TIME_OUT) from None
 
     @contextmanager
     def sdk_faults(self, sdk: ModuleType) -> Iterator[None]:
