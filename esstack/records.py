@@ -49,6 +49,30 @@ class Product:
 
 
 @dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens that a language model read and wrote. A cached reply keeps the counts of the original call."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    """What one rewriter did to a request, or why it could not."""
+
+    name: str
+    note: str = ""
+    """For the person who searched. Empty if nothing changed."""
+    fallback: str | None = None
+    usage: Usage = Usage()
+    cached_ms: float = 0.0
+    """What an answer from a cache took the first time."""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """One search. `candidates` limits it to those products and ranks every one of them."""
 
@@ -63,6 +87,22 @@ class Request:
     """Filters that hold besides, and that `filters` cannot widen."""
     deadline: float | None = None
     """On `time.monotonic`'s clock. A service's rerankers give up then."""
+    history: tuple[str, ...] = ()
+    """The products that this user looked at last, oldest first."""
+    verbatim: bool = False
+    """Search for the text as it was typed: no rewriter runs."""
+
+    # Filled in by rewriters
+    typed: str = ""
+    """The text before it was rewritten."""
+    expansion: str = ""
+    """A longer text on the same subject, which retrieval searches for along with `text`."""
+    variants: tuple[str, ...] = ()
+    """Further queries, each retrieved alone and fused with `text` by RRF."""
+    rewrites: tuple[Rewrite, ...] = ()
+
+    def rewritten(self, rewrite: Rewrite, **changes: Any) -> Request:
+        return replace(self, typed=self.typed or self.text, rewrites=(*self.rewrites, rewrite), **changes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,17 +137,6 @@ class Judgments:
     """The name of each grade, where grades have names."""
     origin: str = ""
     """Who labelled them, shown with every score."""
-
-
-@dataclass(frozen=True, slots=True)
-class Usage:
-    """Tokens that a language model read and wrote. A cached reply keeps the counts of the original call."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-
-    def __add__(self, other: Usage) -> Usage:
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
 
 
 @dataclass(frozen=True, slots=True)
