@@ -31,6 +31,10 @@ class ModelError(EsstackError):
     """A model cannot be fetched, loaded or used."""
 
 
+class BudgetError(EsstackError):
+    """The language models have spent `llm_budget`."""
+
+
 LOAD_FAILURES = (OSError, ValueError, RuntimeError, AssertionError, ImportError)
 
 

@@ -54,9 +54,12 @@ class Usage:
 
     input_tokens: int = 0
     output_tokens: int = 0
+    cost: float | None = None
+    """At the user's prices, if there are any."""
 
     def __add__(self, other: Usage) -> Usage:
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+        cost = other.cost if self.cost is None else self.cost + (other.cost or 0)
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,15 +122,23 @@ class JudgedQuery:
     """How often it is searched."""
     weight: float | None = None
     """Its weight in a traffic-weighted mean, if that is not `traffic`."""
+    by_model: Mapping[str, str] = field(default_factory=dict)
+    """For each product whose grade no person gave, the model or jury that did."""
+
+    @property
+    def peoples_grades(self) -> dict[str, float]:
+        """A negative grade means "not judged", as in TREC."""
+        return {id: grade for id, grade in self.grades.items() if grade >= 0 and id not in self.by_model}
 
     def to_json(self) -> dict[str, Any]:
         """Grades go as pairs, since a product id is no valid field name in Elasticsearch."""
-        return asdict(self) | {"grades": list(self.grades.items())}
+        return asdict(self) | {"grades": list(self.grades.items()), "by_model": list(self.by_model.items())}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> JudgedQuery:
         query = cls(**{name: value for name, value in stored.items() if name in cls.__slots__})
-        return replace(query, grades=dict(query.grades), tags=tuple(query.tags), filters=tuple(query.filters))
+        query = replace(query, grades=dict(query.grades), by_model=dict(query.by_model))
+        return replace(query, tags=tuple(query.tags), filters=tuple(query.filters))
 
 
 @dataclass(frozen=True, slots=True)

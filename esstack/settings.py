@@ -9,12 +9,21 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, NonNegativeFloat, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PrivateAttr,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from esstack.errors import UsageError
+from esstack.models.llm.ledger import Ledger
 from esstack.progress import log
-from esstack.records import TextKind, TextStyle
+from esstack.records import TEXT_FIELDS, TextKind, TextStyle
 from esstack.rule_settings import Cap, Rule
 
 DEFAULT_CONFIG = Path("esstack.toml")
@@ -32,7 +41,7 @@ NOT_RANKING = {
     "serve_key", "deadline_ms", "max_requests", "shown_fields", "click_log", "swap_rate",
     "retries", "ray", "device", "threads", "llm_url", "llm_cache", "queries_per_second", "encoding", "decimal", "dates",
     "sheet", "quotes", "embed_tokens", "analysis", "bm25_k1", "bm25_b", "vector_index", "hnsw_m", "shards", "replicas",
-    "kibana_url", "kibana_space",
+    "kibana_url", "kibana_space", "llm_prices", "llm_budget", "llm_concurrency", "llm_calls_per_minute",
 }  # fmt: skip
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -208,6 +217,31 @@ class Settings(BaseSettings):
     llm_context: int = Field(4096, ge=512, description="Tokens that a prompt and its reply must fit in.")
     llm_cache: bool = Field(True, description="Answer a prompt that was seen before from the cache.")
     llm_words: int = Field(60, ge=1, description="Most words of each product that the LLM reads.")
+    llm_fields: Annotated[list[str], NoDecode] = Field(
+        list(TEXT_FIELDS), min_length=1, description="The only fields of a product that any LLM is sent."
+    )
+    llm_concurrency: int | None = Field(
+        None, ge=1, le=256, description="Calls to one LLM in progress at once. Unset: 8, or 2 for Ollama."
+    )
+    llm_calls_per_minute: float | None = Field(
+        None, ge=1, description="Most calls a minute to one LLM. Unset: no limit."
+    )
+    llm_prices: dict[str, tuple[NonNegativeFloat, NonNegativeFloat]] = Field(
+        default_factory=dict,
+        description="By LLM, the price of a million tokens read and of a million written.",
+    )
+    llm_budget: NonNegativeFloat | None = Field(
+        None, description="What all LLMs of one run may spend, at `llm_prices`. Unset: no limit."
+    )
+    _llm_ledger: Ledger = PrivateAttr(default_factory=Ledger)
+
+    # Rewriting queries with the LLM
+    llm_rewrite: Annotated[list[Literal["query2doc", "rag_fusion", "split"]], NoDecode] = Field(
+        default_factory=list, description="How `llm` rewrites each query: `query2doc`, `rag_fusion`, `split`."
+    )
+    llm_rerank: bool = Field(
+        True, description="Whether `llm` reranks. Turn it off to run only its rewriters."
+    )
 
     # Rules, the last stage
     rules: list[Rule] = Field(default_factory=list, description="Pins, boosts, burials and blocks.")
@@ -235,12 +269,19 @@ class Settings(BaseSettings):
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().absolute()
 
-    @field_validator("text_fields", "shown_fields", mode="before")
+    @field_validator("text_fields", "shown_fields", "llm_fields", "llm_rewrite", mode="before")
     @classmethod
     def _comma_separated(cls, value: Any) -> Any:
         return (
             [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
         )
+
+    @field_validator("llm_fields")
+    @classmethod
+    def _text_fields_only(cls, names: list[str]) -> list[str]:
+        if not set(names) <= set(TEXT_FIELDS):
+            raise ValueError(f"choose among {', '.join(TEXT_FIELDS)}")
+        return names
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -278,7 +319,16 @@ class Settings(BaseSettings):
         return self.model_dump(mode="json", exclude=NOT_RANKING)
 
     def changed(self, **changes: Any) -> Settings:
-        return self._checked(dict(self) | changes) if changes else self
+        if not changes:
+            return self
+        changed = self._checked(dict(self) | changes)
+        changed._llm_ledger = self._llm_ledger
+        return changed
+
+    @property
+    def llm_ledger(self) -> Ledger:
+        """Shared with all settings that are `changed` from these, so that a run has one budget."""
+        return self._llm_ledger
 
     @classmethod
     def settings_customise_sources(

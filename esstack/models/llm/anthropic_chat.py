@@ -3,6 +3,7 @@
 import os
 
 from esstack.errors import import_extra
+from esstack.models.llm.choices import schema_of, unwrapped
 from esstack.models.llm.contracts import CUT_OFF, REFUSED, Prompt, Reply
 from esstack.models.llm.service import CallFailed, Service
 from esstack.models.llm.window import Window
@@ -35,6 +36,8 @@ class AnthropicChat:
         return self._window.fits(prompt)
 
     def complete(self, prompt: Prompt) -> Reply:
+        schema = schema_of(prompt)
+        form = {"type": "json_schema", "schema": self._sdk.transform_schema(schema)} if schema else None
         try:
             with self._service.sdk_faults(self._sdk):
                 message = self._client.messages.create(
@@ -42,10 +45,11 @@ class AnthropicChat:
                     system=prompt.system,
                     messages=[{"role": "user", "content": prompt.user}],
                     max_tokens=self._window.reply_tokens(prompt),
+                    output_config={"format": form} if form else self._sdk.omit,
                 )
                 text = "".join(block.text for block in message.content if block.type == "text")
                 usage = Usage(message.usage.input_tokens or 0, message.usage.output_tokens or 0)
-                return Reply(text, usage, FAILURES.get(message.stop_reason, CUT_OFF))
+                return unwrapped(prompt, Reply(text, usage, FAILURES.get(message.stop_reason, CUT_OFF)))
         except CallFailed as failure:
             return Reply(failure=str(failure))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from esstack.records import Usage
 
@@ -11,6 +11,7 @@ TIME_OUT = "time-out"
 CUT_OFF = "reply cut off"
 REFUSED = "refused"
 TOO_LONG = "prompt too long"
+MALFORMED = "malformed reply"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +23,28 @@ class Permutation:
 
 
 @dataclass(frozen=True, slots=True)
+class Choice:
+    """An answer that is exactly one of the options."""
+
+    options: tuple[str, ...]
+    reasoning_tokens: int = 0
+    """Room for the model to explain itself before it chooses."""
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    """A JSON answer. Hosted services want an object with every property required and no others allowed."""
+
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
 class Prompt:
     system: str
     user: str
     answer_tokens: int
     """Enough for the bare answer. A back end adds what its models need for reasoning."""
-    form: Permutation | None = None
+    form: Permutation | Choice | Schema | None = None
     """Enforced by the back ends that can; the caller checks the reply all the same."""
 
     def messages(self) -> list[dict[str, str]]:
@@ -42,10 +59,17 @@ class Reply:
     """Why `text` is not to be trusted, in a few words."""
     latency_ms: float = 0.0
     """Kept in the cache, so that a second run still shows what the stage costs."""
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    """Of each option of a `Choice`, where the back end gives them."""
+    trace: str = ""
+    """The reasoning that a `Choice` asked for."""
 
 
 class Backend(Protocol):
-    """Built from a model's name and the settings, and safe to call from several threads."""
+    """Built from a model's name and the settings, and safe to call from several threads.
+
+    It may also have `concurrency`, its usual number of calls at once, or `batch_size` and `complete_all`.
+    """
 
     @property
     def identity(self) -> Mapping[str, object]:

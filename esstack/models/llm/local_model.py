@@ -1,6 +1,8 @@
 """`local:HUB_ID`: a Hugging Face chat or seq2seq model, or a folder that holds one, run in this process."""
 
 import threading
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +11,22 @@ import transformers
 
 from esstack.errors import LOAD_FAILURES, ModelError, cannot_load
 from esstack.models.llm.constrained import PermutationGrammar
-from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Prompt, Reply
+from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, Permutation, Prompt, Reply
+from esstack.models.llm.option_scores import option_probabilities, telling_starts
+from esstack.models.llm.product_text import as_data
 from esstack.models.loading import pick_device
 from esstack.records import Usage
 from esstack.settings import Settings
 
 WRITERS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 WEIGHTS = (".safetensors", ".bin")
+AFTER_REASONING = "\n\nYour reasoning: "
+FINAL_ANSWER = "\nNow give the final answer alone."
 
 
 class LocalModel:
+    batch_size = 10
+
     def __init__(self, model: str, settings: Settings) -> None:
         device = pick_device(settings.device)
         if settings.threads:
@@ -39,32 +47,64 @@ class LocalModel:
     def fits(self, prompt: Prompt) -> bool:
         reply = 0 if self._is_seq2seq else prompt.answer_tokens  # A decoder has a context of its own.
         with self._lock:
+            if isinstance(prompt.form, Choice) and prompt.form.reasoning_tokens:
+                reply += prompt.form.reasoning_tokens + len(self._encode(AFTER_REASONING + FINAL_ANSWER))
             return len(self._read(prompt)) + reply <= self._context
 
     def complete(self, prompt: Prompt) -> Reply:
-        with self._lock, torch.inference_mode():
-            read = self._read(prompt)
-            start = 1 if self._is_seq2seq else len(read)
-            end_tokens = self._model.generation_config.eos_token_id
-            limit, allowed = prompt.answer_tokens, None
-            if prompt.form:
-                grammar = PermutationGrammar(prompt.form, self._encode, end_tokens[0])
-                limit, allowed = grammar.most_tokens, lambda _, ids: grammar.allowed(ids[start:].tolist())
-            ids = torch.tensor([read], device=self._model.device)
-            try:
-                output = self._model.generate(
-                    input_ids=ids,
-                    attention_mask=torch.ones_like(ids),
-                    max_new_tokens=limit,
-                    max_time=self._timeout,
-                    prefix_allowed_tokens_fn=allowed,
-                )
-            except torch.OutOfMemoryError as error:
-                raise ModelError(
-                    "The LLM ran out of memory. Lower llm_context, or use a smaller model."
-                ) from error
-            written = output[0, start:].tolist()
-            text = self._tokenizer.decode(written, skip_special_tokens=True)
+        return self.complete_all([prompt])[0]
+
+    def complete_all(self, prompts: Sequence[Prompt]) -> list[Reply]:
+        """Choices are scored together; all else is written one by one."""
+        choices = [(prompt, prompt.form) for prompt in prompts if isinstance(prompt.form, Choice)]
+        try:
+            with self._lock, torch.inference_mode():
+                chosen = iter(self._choose(choices) if choices else ())
+                return [next(chosen) if isinstance(p.form, Choice) else self._write(p) for p in prompts]
+        except torch.OutOfMemoryError as error:
+            raise ModelError(
+                "The LLM ran out of memory. Lower llm_context, or use a smaller model."
+            ) from error
+
+    def _choose(self, choices: Sequence[tuple[Prompt, Choice]]) -> list[Reply]:
+        """Nothing is decoded but the reasoning, which may stop anywhere, so no answer can be malformed."""
+        thoughts, reads, starts = [], [], []
+        end = self._model.generation_config.eos_token_id[0]
+        for prompt, choice in choices:
+            thought = Reply()
+            if choice.reasoning_tokens:
+                thought = self._write(Prompt(prompt.system, prompt.user, choice.reasoning_tokens))
+                trace = as_data(thought.text, choice.reasoning_tokens)
+                prompt = replace(prompt, user=f"{prompt.user}{AFTER_REASONING}{trace}{FINAL_ANSWER}")
+            thoughts.append(thought)
+            reads.append(tuple(self._read(prompt)))
+            starts.append(telling_starts([(*self._encode(option), end) for option in choice.options]))
+        replies = []
+        scored = option_probabilities(self._model, reads, starts)
+        for (_, choice), thought, read, shares in zip(choices, thoughts, reads, scored, strict=True):
+            by_option = dict(zip(choice.options, shares, strict=True))
+            best, usage = max(by_option, key=by_option.__getitem__), thought.usage + Usage(len(read), 1)
+            replies.append(Reply(best, usage, probabilities=by_option, trace=thought.text.strip()))
+        return replies
+
+    def _write(self, prompt: Prompt) -> Reply:
+        read = self._read(prompt)
+        start = 1 if self._is_seq2seq else len(read)
+        end_tokens = self._model.generation_config.eos_token_id
+        limit, allowed = prompt.answer_tokens, None
+        if isinstance(prompt.form, Permutation):
+            grammar = PermutationGrammar(prompt.form, self._encode, end_tokens[0])
+            limit, allowed = grammar.most_tokens, lambda _, ids: grammar.allowed(ids[start:].tolist())
+        ids = torch.tensor([read], device=self._model.device)
+        output = self._model.generate(
+            input_ids=ids,
+            attention_mask=torch.ones_like(ids),
+            max_new_tokens=limit,
+            max_time=self._timeout,
+            prefix_allowed_tokens_fn=allowed,
+        )
+        written = output[0, start:].tolist()
+        text = self._tokenizer.decode(written, skip_special_tokens=True)
         failure = None if written[-1] in end_tokens else CUT_OFF if len(written) >= limit else TIME_OUT
         return Reply(text, Usage(len(read), len(written)), failure)
 

@@ -9,16 +9,20 @@ import httpx
 import ollama
 
 from esstack.errors import UsageError
-from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Prompt, Reply
+from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped, wants_probabilities
+from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, Prompt, Reply
 from esstack.models.llm.service import LOOK_UP_SECONDS, CallFailed, Service
 from esstack.models.llm.window import Window
 from esstack.records import Usage
 from esstack.settings import Settings
 
 PROSE_TOKENS = 128  # A sentence or two around the answer. Small models would otherwise ramble for minutes.
+CHARACTERS_PER_TOKEN = 3
 
 
 class OllamaChat:
+    concurrency = 2  # By default it answers one call at a time, and the others wait against their time-out.
+
     def __init__(self, model: str, settings: Settings) -> None:
         self._model = model
         host = settings.llm_url or os.environ.get("OLLAMA_HOST")
@@ -62,19 +66,22 @@ class OllamaChat:
     def complete(self, prompt: Prompt) -> Reply:
         try:
             with self._faults():
-                response = self._chat(prompt.messages(), num_predict=self._window.reply_tokens(prompt))
+                response = self._chat(
+                    prompt.messages(), _form(prompt), num_predict=self._window.reply_tokens(prompt)
+                )
         except CallFailed as failure:
             return Reply(failure=str(failure))
         usage = Usage(response.prompt_eval_count or 0, response.eval_count or 0)
         whole = response.done and response.done_reason != "length"
-        return Reply(response.message.content or "", usage, None if whole else CUT_OFF)
+        reply = Reply(response.message.content or "", usage, None if whole else CUT_OFF)
+        return unwrapped(prompt, reply, response.logprobs)
 
     def _load(self) -> None:
         """A chat with no messages loads the model: one that is too big fails now, and no query is charged."""
         try:
             with self._faults():
                 try:
-                    self._chat([])
+                    self._chat([], {})
                 except ollama.ResponseError as error:
                     if error.status_code == 500:
                         raise self._service.stopped(str(error.error)) from None
@@ -82,7 +89,9 @@ class OllamaChat:
         except CallFailed:
             pass  # A busy server loads it with the first query.
 
-    def _chat(self, messages: list[dict[str, str]], **options: Any) -> ollama.ChatResponse:
+    def _chat(
+        self, messages: list[dict[str, str]], form: dict[str, Any], **options: Any
+    ) -> ollama.ChatResponse:
         # `Client.chat` cannot send `truncate` and `shift`, and without them Ollama drops text silently.
         body = {
             "model": self._model,
@@ -92,6 +101,7 @@ class OllamaChat:
             "think": False,
             "truncate": False,
             "shift": False,
+            **form,
         }
         return self._client._request(ollama.ChatResponse, "POST", "/api/chat", json=body)
 
@@ -109,6 +119,22 @@ class OllamaChat:
             raise CallFailed("connection lost") from None
         except (ValueError, TypeError, AttributeError):
             raise self._service.foreign_reply() from None
+
+
+def _form(prompt: Prompt) -> dict[str, Any]:
+    schema = schema_of(prompt)
+    if schema is None:
+        return {}
+    if isinstance(prompt.form, Choice):
+        if prompt.form.reasoning_tokens:  # Ollama enforces a length, so a rambling model still answers.
+            schema["properties"]["reasoning"]["maxLength"] = (
+                prompt.form.reasoning_tokens * CHARACTERS_PER_TOKEN
+            )
+        else:  # It also takes a bare string, which is a third of the tokens to write.
+            schema = schema["properties"]["answer"]
+    return {"format": schema} | (
+        {"logprobs": True, "top_logprobs": TOP_TOKENS} if wants_probabilities(prompt) else {}
+    )
 
 
 def _window(shown: ollama.ShowResponse, wanted: int) -> Window:

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from esstack.errors import import_extra
+from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped, wants_probabilities
 from esstack.models.llm.contracts import CUT_OFF, REFUSED, Prompt, Reply
 from esstack.models.llm.service import CallFailed, Service
 from esstack.models.llm.window import Window
@@ -45,23 +46,39 @@ class OpenAiChat:
                 choice, counts = response.choices[0], response.usage
                 usage = Usage(counts.prompt_tokens or 0, counts.completion_tokens or 0) if counts else Usage()
                 failure = REFUSED if choice.message.refusal else FAILURES.get(choice.finish_reason)
-                return Reply(_text(choice.message.content), usage, failure)
+                reply = Reply(_text(choice.message.content), usage, failure)
+                return unwrapped(prompt, reply, choice.logprobs.content if choice.logprobs else None)
         except CallFailed as error:
             return Reply(failure=str(error))
 
     def _create(self, prompt: Prompt, limit: int) -> Any:
         """Other servers know only `max_tokens`; OpenAI's reasoning models reject it, and `temperature`."""
         rejected = self._rejected
-        options = {"max_completion_tokens" if "max_tokens" in rejected else "max_tokens": limit}
+        options: dict[str, Any] = {
+            "max_completion_tokens" if "max_tokens" in rejected else "max_tokens": limit
+        }
         if "temperature" not in rejected:
             options["temperature"] = 0
+        if "logprobs" not in rejected and wants_probabilities(prompt):
+            options |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
+        if "response_format" not in rejected and (schema := schema_of(prompt)):
+            named_schema = {"name": "answer", "strict": True, "schema": schema}
+            options["response_format"] = {"type": "json_schema", "json_schema": named_schema}
         try:
             return self._client.chat.completions.create(
                 model=self._model, messages=prompt.messages(), **options
             )
-        except self._sdk.BadRequestError as error:
+        except (
+            self._sdk.BadRequestError,
+            self._sdk.PermissionDeniedError,
+            self._sdk.UnprocessableEntityError,
+        ) as error:
             unsupported = "unsupported" in error.message.lower()
             named = {name for name in ("max_tokens", "temperature") if unsupported and name in error.message}
+            # Servers word their lack of these in many ways, and a reply can be read without them.
+            named |= {
+                name for name in ("logprobs", "response_format") if name in options and name in error.message
+            }
             if named <= rejected:
                 raise
             self._rejected |= named

@@ -4,7 +4,8 @@ import math
 import re
 from dataclasses import dataclass
 
-from esstack.models.llm.contracts import Prompt
+from esstack.models.llm.choices import WRAPPER_TOKENS
+from esstack.models.llm.contracts import Choice, Prompt
 
 TEMPLATE_TOKENS = 64  # Role markers and the like, which the server adds.
 ORDINARY_WORD = re.compile(r" ?(?<![A-Za-z])([A-Za-z][a-z]{0,13})(?![A-Za-z])")
@@ -30,7 +31,8 @@ class Window:
         return cls(tokens, tokens // 4)
 
     def reply_tokens(self, prompt: Prompt) -> int:
-        return prompt.answer_tokens + self.spare
+        around = WRAPPER_TOKENS + prompt.form.reasoning_tokens if isinstance(prompt.form, Choice) else 0
+        return prompt.answer_tokens + around + self.spare
 
     def fits(self, prompt: Prompt) -> bool:
         read = TEMPLATE_TOKENS + estimate_tokens(prompt.system) + estimate_tokens(prompt.user)

@@ -1,0 +1,28 @@
+"""The only way in which a product's text reaches a language model."""
+
+import unicodedata
+from dataclasses import replace
+
+from esstack.models.text import model_text
+from esstack.records import TEXT_FIELDS, Product
+from esstack.settings import Settings
+
+CHARACTERS_PER_WORD = 10  # What a word counts for in text that has no spaces.
+QUERY_WORDS = 100
+
+# Square brackets mark candidates, and angle brackets the special tokens of chat templates.
+DEFUSED = str.maketrans("[]【】<>", "()()‹›")
+
+
+def as_data(text: str, words: int) -> str:
+    """The first words, on one line, with nothing that could pass for the prompt's own structure."""
+    limit = words * CHARACTERS_PER_WORD
+    plain = unicodedata.normalize("NFKC", " ".join(text.split(maxsplit=words)[:words])[:limit])
+    return "".join(filter(str.isprintable, plain.translate(DEFUSED)))[:limit]
+
+
+def llm_text(product: Product, settings: Settings) -> str:
+    """At most `llm_words` words, from `llm_fields` alone."""
+    withheld = {name: "" for name in TEXT_FIELDS if name not in settings.llm_fields}
+    shown = replace(product, attributes={}, **withheld)
+    return as_data(model_text(shown, settings.text_style), settings.llm_words)
