@@ -1,0 +1,89 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from esstack.errors import UsageError
+from esstack.models.llm.contracts import MALFORMED, TIME_OUT, TOO_LONG, Reply
+from esstack.ranking.pipeline import check_query
+from esstack.records import Request
+from esstack.settings import Settings
+from esstack.understanding.by_llm import llm_rewriters
+from tests.asking.scripted import SPEC, USAGE
+
+
+@pytest.fixture
+def rewrite(model, tmp_path):
+    def rewrite(names, reply, *queries, cache=False):
+        model.reply = reply if callable(reply) else lambda _: reply
+        requests = [Request(query, filters=("price<5",)) for query in queries]
+        for rewriter in llm_rewriters(
+            Settings(home=tmp_path, llm=SPEC, llm_rewrite=names, llm_cache=cache), "products"
+        ):
+            requests = rewriter.rewrite(requests)
+        return requests
+
+    return rewrite
+
+
+def test_query2doc_expands_and_a_cached_reply_keeps_its_cost(rewrite, model):
+    first, again = (
+        rewrite("query2doc", "<think>hm</think>**Title:** A **soft**\ncouch.", "sofa", cache=True)[0]
+        for _ in "12"
+    )
+    assert (first.text, first.expansion, again.expansion) == ("sofa", "A soft couch.", "A soft couch.")
+    assert (len(model.prompts), again.rewrites[0].usage) == (1, USAGE)
+    assert first.rewrites[0].cached_ms == 0 < again.rewrites[0].cached_ms
+
+
+def test_rag_fusion_takes_three_new_queries_out_of_a_chatty_reply(rewrite):
+    reply = (
+        'Here they are:\n\n1. "Couch"\n2. SOFA?\n- couch\n3) 2.5 seat settee 80"\nQuery 4: divan\n5. bench'
+    )
+    assert rewrite("rag_fusion", reply, "sofa")[0].variants == ("Couch", '2.5 seat settee 80"', "divan")
+
+
+@pytest.mark.parametrize(
+    ("reply", "parts"),
+    [
+        ("oak desk; oak chair", ("oak desk", "oak chair")),
+        ("oak desk and chair", ()),
+        ("oak desk", ()),
+        ("red wool scarf; red wool gloves", ()),
+    ],
+)
+def test_split_needs_two_parts_in_the_querys_words(rewrite, model, reply, parts):
+    plain, compound = rewrite("split", reply, "sandals", "oak desk and chair")
+    assert (plain.rewrites, len(model.prompts)) == ((), 1)
+    assert (compound.variants, compound.rewrites[0].fallback) == (parts, None)
+    assert bool(compound.rewrites[0].note) == bool(parts)
+
+
+@pytest.mark.parametrize("name", ["query2doc", "rag_fusion", "split"])
+def test_a_failure_is_a_fallback_of_its_own_query(rewrite, model, name):
+    model.room = 600
+
+    def reply(prompt):
+        return Reply(failure=TIME_OUT) if "slow" in prompt.user else "..." if "odd" in prompt.user else "a; b"
+
+    requests = rewrite(name, reply, "slow, x", "long, " * 100, "odd, x", "a, b")
+    assert [r.rewrites[0].fallback for r in requests] == [TIME_OUT, TOO_LONG, MALFORMED, None]
+    assert not any(r.expansion or r.variants for r in requests[:3])
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(reply=st.text(st.one_of(st.characters(), st.sampled_from('ab;\n"'))))
+def test_whatever_the_reply_the_query_stays_and_all_that_is_added_can_be_searched(rewrite, reply):
+    (request,) = rewrite("query2doc, rag_fusion,split", reply, "a and b")
+    assert (request.text, request.filters, len(request.rewrites)) == ("a and b", ("price<5",), 3)
+    assert len(set(request.variants)) == len(request.variants)
+    for text in (*request.variants, request.expansion or "none"):
+        check_query(text)
+        assert text.isprintable()
+
+
+def test_rewriters_need_a_model_and_a_known_name():
+    assert llm_rewriters(Settings(), "products") == []
+    with pytest.raises(UsageError, match="--llm"):
+        llm_rewriters(Settings(llm_rewrite="split"), "products")
+    with pytest.raises(UsageError, match="rag_fusion"):
+        Settings.load(llm_rewrite="hyde")
