@@ -1,9 +1,10 @@
 """The Python interface. The command line is a thin layer over it. Methods import what they need when called."""
 
+from esstack.api.asking import Asking
 from esstack.api.catalogues import Catalogues
 from esstack.api.improving import Improving
 from esstack.api.shipping import Shipping
 
 
-class Stack(Catalogues, Improving, Shipping):
+class Stack(Asking, Catalogues, Improving, Shipping):
     """One cluster and one set of settings. Keyword arguments are settings, as in `Stack(url=...)`."""

@@ -2,6 +2,7 @@
 
 import click
 
+from esstack.cli.ask import ask
 from esstack.cli.compare import compare
 from esstack.cli.demo import demo
 from esstack.cli.doctor import doctor
@@ -24,6 +25,7 @@ from esstack.cli.tune import sweep, tune
         demo,
         ingest,
         search,
+        ask,
         evaluate,
         compare,
         score,

@@ -1,0 +1,1 @@
+"""Answers a question by searching, reading and searching again, and measures whether that pays."""
