@@ -76,6 +76,13 @@ class Rewrite:
 
 
 @dataclass(frozen=True, slots=True)
+class Negation:
+    wanted: str
+    """The query without what it rules out."""
+    unwanted: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """One search. `candidates` limits it to those products and ranks every one of them."""
 
@@ -93,7 +100,7 @@ class Request:
     history: tuple[str, ...] = ()
     """The products that this user looked at last, oldest first."""
     verbatim: bool = False
-    """Search for the text as it was typed: no rewriter runs."""
+    """Search for it as it stands: no rewriter runs."""
 
     # Filled in by rewriters
     typed: str = ""
@@ -102,6 +109,13 @@ class Request:
     """A longer text on the same subject, which retrieval searches for along with `text`."""
     variants: tuple[str, ...] = ()
     """Further queries, each retrieved alone and fused with `text` by RRF."""
+    wordings: tuple[str, ...] = ()
+    """Texts that mean just what `text` does. A product is scored by the one that suits it best."""
+    negation: Negation | None = None
+    first: tuple[str, ...] = ()
+    """Products that go on top, below only those that a rule pins."""
+    preferred: tuple[tuple[str, str], ...] = ()
+    """Products with one of these (field, value) pairs get a lift."""
     rewrites: tuple[Rewrite, ...] = ()
 
     def rewritten(self, rewrite: Rewrite, **changes: Any) -> Request:
@@ -163,6 +177,8 @@ class Step:
     usage: Usage = Usage()
     cached: bool = False
     """The answer came from a cache, and `latency_ms` is what it took the first time."""
+    traces: Mapping[str, str] = field(default_factory=dict)
+    """By product id, the reasons that a model gave."""
 
     @classmethod
     def by_score(cls, name: str, scores: Mapping[str, float], limit: int | None = None) -> Step:
@@ -187,6 +203,8 @@ class Placement:
 class Hit:
     product: Product
     stages: Mapping[str, Placement]
+    trace: str = ""
+    """Why a model put it there, in the model's words."""
 
     @property
     def id(self) -> str:
@@ -198,7 +216,9 @@ class Hit:
 
     def to_json(self) -> dict[str, Any]:
         stages = {name: asdict(placement) for name, placement in self.stages.items()}
-        return {"id": self.id, "title": self.title, "stages": stages}
+        return {"id": self.id, "title": self.title, "stages": stages} | (
+            {"trace": self.trace} if self.trace else {}
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,6 +228,9 @@ class Ranking:
     steps: tuple[Step, ...]
     products: Mapping[str, Product] = field(default_factory=dict)
     """The products fetched so far. The pipeline fetches a stage's head before it calls the stage."""
+    request: Request | None = None
+    """As the rewriters left it."""
+    rewriting_ms: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -227,12 +250,40 @@ class Ranking:
         moved = set(head.ids)
         return self.then(replace(head, ids=(*head.ids, *(id for id in self.ids if id not in moved))))
 
-    def hits(self, top: int | None = None) -> list[Hit]:
+    def with_first(self, ids: Sequence[str]) -> Ranking:
+        """The last step with these on top, in its own order as far as it has them."""
+        if not ids:
+            return self
+        wanted, last = set(ids), self.steps[-1]
+        order = dict.fromkeys((*(id for id in last.ids if id in wanted), *ids, *last.ids))
+        return replace(self, steps=(*self.steps[:-1], replace(last, ids=tuple(order))))
+
+    def hits(self, top: int | None = None) -> Hits:
         ranks = [(step, {id: rank for rank, id in enumerate(step.ids, 1)}) for step in self.steps]
-        return [
+        hits = Hits(
             Hit(
                 self.products.get(id) or Product(id),
                 {step.name: Placement(rank[id], step.scores.get(id)) for step, rank in ranks if id in rank},
+                "\n".join(step.traces[id] for step in self.steps if id in step.traces),
             )
             for id in self.ids[:top]
-        ]
+        )
+        hits.ranking = self
+        return hits
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """What each rewriter changed, in words for the person who searched."""
+        return {r.name: r.note for r in self.request.rewrites if r.note} if self.request else {}
+
+    @property
+    def fallbacks(self) -> dict[str, str]:
+        """The rewriters and stages that could not do their work, and why."""
+        parts: tuple[Rewrite | Step, ...] = (*(self.request.rewrites if self.request else ()), *self.steps)
+        return {part.name: part.fallback for part in parts if part.fallback}
+
+
+class Hits(list[Hit]):
+    """The top of `ranking`."""
+
+    ranking: Ranking

@@ -21,18 +21,25 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from esstack.errors import UsageError
-from esstack.models.llm.ledger import Ledger
+from esstack.ledger import Ledger
 from esstack.progress import log
 from esstack.records import TEXT_FIELDS, TextKind, TextStyle
 from esstack.rule_settings import Cap, Rule
 
 DEFAULT_CONFIG = Path("esstack.toml")
-PATHS = ("template", "baseline", "ca_cert", "click_log")  # In a settings file, these start from its folder.
+PATHS = (
+    "template",
+    "baseline",
+    "synonyms",
+    "ca_cert",
+    "click_log",
+)  # In a settings file, these start from its folder.
 MAX_DEPTH = 10_000  # Elasticsearch's own limit on one page of hits.
 
 VectorIndex = Literal[
     "flat", "int8_flat", "bbq_flat", "hnsw", "int8_hnsw", "int4_hnsw", "bbq_hnsw", "bbq_disk"
 ]
+RewriterName = Literal["spelling", "constraints", "codes", "names", "negation"]
 WeightedField = Literal["all", "title", "brand", "color", "category", "bullets", "description"]
 
 # Where things run, how files are read, and how an index is built, which the index itself records.
@@ -43,6 +50,8 @@ NOT_RANKING = {
     "sheet", "quotes", "embed_tokens", "analysis", "bm25_k1", "bm25_b", "vector_index", "hnsw_m", "shards", "replicas",
     "kibana_url", "kibana_space", "llm_prices", "llm_budget", "llm_concurrency", "llm_calls_per_minute",
 }  # fmt: skip
+
+WITHOUT_LLM: dict[str, Any] = {"llm": None, "llm_rewrite": []}
 
 PRESETS: dict[str, dict[str, Any]] = {
     # The models and settings of slavadubrov/search-ranking-stack.
@@ -59,7 +68,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "rerank_tokens": 512,
         "blend": 1,
         "condense": False,
+        "understand": [],
         "min_similarity": -1,
+        "llm_method": "listwise",
         "llm_words": 200,
     },
 }
@@ -141,6 +152,12 @@ class Settings(BaseSettings):
         description="Most queries a second in `evaluate`. Unset: 10 on such an index, else no limit.",
     )
 
+    # Understanding the query
+    understand: Annotated[list[RewriterName] | None, NoDecode] = Field(
+        None, description="Rewriters that need no LLM, as in `spelling,codes`, or `none`. Unset: by kind."
+    )
+    synonyms: Path | None = Field(None, description="Synonyms and abbreviations, in Solr's format.")
+
     # Retrieval
     template: Path | None = Field(
         None, description="Your query, as a JSON template. It retrieves in place of BM25."
@@ -210,7 +227,17 @@ class Settings(BaseSettings):
 
     # The LLM stage
     llm: str | None = Field(None, description="`ollama:`, `anthropic:`, `openai:` or `local:`, then a model.")
-    llm_method: Literal["listwise"] = Field("listwise", description="How the LLM is asked.")
+    llm_method: str = Field("graded", description="How the LLM is asked: `graded`, `reasoned` or `listwise`.")
+    llm_blend: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The LLM's share of the score; the incoming order has the rest. Unset: by method.",
+    )
+    llm_window: int = Field(20, ge=2, le=100, description="Most products in one `listwise` prompt.")
+    llm_shuffles: int = Field(
+        0, ge=0, le=20, description="Further times that the LLM is asked, in a shuffled order."
+    )
     llm_depth: int = Field(10, ge=2, le=100, description="Products that the LLM reorders.")
     llm_url: str | None = Field(None, description="Address of the LLM server, if not the provider's own.")
     llm_timeout: float = Field(120, gt=0, description="Seconds to wait for one LLM reply.")
@@ -282,6 +309,11 @@ class Settings(BaseSettings):
         if not set(names) <= set(TEXT_FIELDS):
             raise ValueError(f"choose among {', '.join(TEXT_FIELDS)}")
         return names
+
+    @field_validator("understand", mode="before")
+    @classmethod
+    def _names_or_none(cls, value: Any) -> Any:
+        return [] if value in ("none", ["none"]) else cls._comma_separated(value)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

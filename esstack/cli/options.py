@@ -178,18 +178,19 @@ llm_options = combined(
         "Add the LLM stage: ollama:MODEL, anthropic:MODEL, openai:MODEL or local:HUB_ID.",
         metavar="SPEC",
     ),
-    setting("--llm-method", "How the LLM is asked: listwise.", metavar="METHOD"),
+    setting("--llm-rewrite", "Let the LLM rewrite queries: query2doc, rag_fusion, split.", metavar="NAMES"),
+    setting("--llm-rerank/--no-llm-rerank", "Whether the LLM reranks too.", default=None),
+    setting("--llm-method", "graded, reasoned or listwise.  [default: graded]", metavar="METHOD"),
+    setting("--llm-budget", "Stop once the LLMs have spent this much, at `llm_prices`.", type=float),
 )
-ranking_options = combined(
+stage_options = combined(
     setting("--fusion", "How BM25 and kNN are fused.  [default: rrf]", type=click.Choice(["rrf", "linear"])),
     setting("--reranker", "Cross-encoder, by name or folder, or `none`.", metavar="MODEL"),
     setting("--rerank-depth", "Products that the cross-encoder reads.", type=int),
     setting("--rerank-tokens", "Tokens of each query and product pair.", type=int),
     setting("--blend", "The cross-encoder's share of the final score, 0 to 1.", type=float),
-    llm_options,
-    preset_option,
-    foreign_options,
 )
+ranking_options = combined(stage_options, llm_options, preset_option, foreign_options)
 sample_options = combined(
     click.option("--sample", type=click.IntRange(1), metavar="N", help="Use only N judged queries."),
     seed_option,

@@ -1,16 +1,13 @@
 """The LLM stage: a language model reorders the top of a ranking."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from esstack.errors import UsageError
 from esstack.models.llm.client import Llm
-from esstack.models.llm.contracts import TOO_LONG
-from esstack.models.text import model_text
-from esstack.ranking.listwise import build_prompt, parse_order, whole_prompt
-from esstack.records import Product, Ranking, Request, Step
+from esstack.models.llm.product_text import QUERY_WORDS, as_data, llm_text
+from esstack.ranking.llm.registry import METHODS
+from esstack.records import Product, Ranking, Request, Step, Usage
 from esstack.settings import Settings
-
-SHORT_TITLE = "steel water bottle with lid"
 
 
 class LlmReranker:
@@ -19,10 +16,18 @@ class LlmReranker:
     def __init__(self, settings: Settings) -> None:
         if not settings.llm:
             raise UsageError("The LLM stage needs a model. Pass --llm, as in: --llm ollama:qwen3:4b")
+        if settings.llm_method not in METHODS:
+            raise UsageError(f"llm_method '{settings.llm_method}' is none of: {', '.join(METHODS)}.")
         self.depth = settings.llm_depth
         self._settings = settings
-        self._llm = Llm(settings.llm, settings)
-        self._check_room()
+        llm = Llm(settings.llm, settings)
+        self._method = METHODS[settings.llm_method](llm, settings)
+        self._blend = self._method.blend if settings.llm_blend is None else settings.llm_blend
+        if not llm.fits(self._method.smallest_prompt()):
+            raise UsageError(
+                f"The products do not fit the context of {settings.llm}. Lower llm_depth or llm_window, "
+                f"or raise llm_context (now {settings.llm_context}) if the model can read more."
+            )
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         return [
@@ -33,19 +38,25 @@ class LlmReranker:
     def _order(self, query: str, products: Sequence[Product]) -> Step:
         if len(products) < 2:
             return Step(self.name, ())
-        texts = [model_text(product, self._settings.text_style) for product in products]
-        prompt = build_prompt(query, texts, self._settings.llm_words, self._llm.fits)
-        if prompt is None:
-            return Step(self.name, (), fallback=TOO_LONG)
-        answer = self._llm.ask(prompt, lambda reply: parse_order(reply, len(products)))
-        ids = tuple(products[position].id for position in answer.value or ())
-        scores = {id: float(len(ids) - rank) for rank, id in enumerate(ids)}
-        return Step(self.name, ids, scores, answer.latency_ms, answer.failure, answer.usage, answer.cached)
+        texts = [llm_text(product, self._settings) for product in products]
+        opinion = self._method.assess(as_data(query, QUERY_WORDS), texts)
+        scores = blended(opinion.scores, len(products), self._blend)
+        best_first = iter(sorted(scores, key=lambda at: (-scores[at], at)))
+        order = [next(best_first) if at in scores else at for at in range(len(products))]
+        failure = next((answer.failure for answer in opinion.answers if answer.failure), None)
+        cached = all(answer.cached for answer in opinion.answers)
+        return Step(
+            self.name,
+            tuple(products[at].id for at in order),
+            {products[at].id: score for at, score in scores.items()},
+            opinion.latency_ms if cached else 0.0,
+            f"{failure} (in part)" if failure and scores else failure,
+            sum((answer.usage for answer in opinion.answers), Usage()),
+            cached,
+            {products[at].id: trace for at, trace in opinion.traces.items()},
+        )
 
-    def _check_room(self) -> None:
-        """An order made from a few letters of each product would look like a result and be none."""
-        if not self._llm.fits(whole_prompt(SHORT_TITLE, [SHORT_TITLE] * self.depth)):
-            raise UsageError(
-                f"{self.depth} products do not fit the context of {self._settings.llm}. Lower llm_depth, "
-                f"or raise llm_context (now {self._settings.llm_context}) if the model can read more."
-            )
+
+def blended(scores: Mapping[int, float], count: int, share: float) -> dict[int, float]:
+    """Scores are not stretched to fill 0 to 1: a model that can hardly tell products apart moves few."""
+    return {at: share * score + (1 - share) * (1 - at / (count - 1)) for at, score in scores.items()}

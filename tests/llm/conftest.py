@@ -25,7 +25,12 @@ def server(request):
 @pytest.fixture
 def open_stage(server, tmp_path):
     def open_stage(model=MODEL, **settings):
-        usual = {"home": tmp_path, "llm": f"{server.kind}:{model}", "llm_url": server.url}
+        usual = {
+            "home": tmp_path,
+            "llm": f"{server.kind}:{model}",
+            "llm_url": server.url,
+            "llm_method": "listwise",
+        }
         return LlmReranker(Settings(**usual | settings))
 
     return open_stage

@@ -5,7 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from esstack.models.llm.constrained import PermutationGrammar
-from esstack.ranking.listwise import build_prompt, parse_order, whole_prompt
+from esstack.models.llm.product_text import QUERY_WORDS, as_data
+from esstack.ranking.llm.listwise import window_starts
+from esstack.ranking.llm.method import fitted
+from esstack.ranking.llm.order_prompt import order_prompt, parse_order
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 orders = st.integers(2, 25).flatmap(lambda count: st.permutations(range(count)))
@@ -24,6 +27,10 @@ PIECES = [
     "</think>",
 ]
 tricky = st.lists(st.sampled_from([*PIECES, "\ud800"]) | st.text(max_size=5), max_size=20).map("".join)
+
+
+def build_prompt(query, texts, words, fits):
+    return fitted(order_prompt, as_data(query, QUERY_WORDS), [as_data(text, words) for text in texts], fits)
 
 
 def chain(order):
@@ -87,7 +94,7 @@ def test_the_result_is_a_permutation_or_nothing(reply, count):
 @given(tricky, st.lists(tricky, min_size=2, max_size=5))
 def test_text_cannot_fake_a_marker_a_line_or_a_turn(query, texts):
     user = build_prompt(query, texts, 60, lambda _: True).user
-    harmless = whole_prompt("q", ["t"] * len(texts)).user
+    harmless = order_prompt("q", ["t"] * len(texts)).user
     assert re.findall(r"[\[\]>]", user) == re.findall(r"[\[\]>]", harmless)
     assert len(user.splitlines()) == len(harmless.splitlines())
     assert b"<" not in user.encode()
@@ -109,9 +116,20 @@ def test_words_are_limited_with_or_without_spaces():
 @seeded
 @given(st.integers(2, 25), st.randoms(use_true_random=False))
 def test_every_path_through_the_grammar_is_a_permutation(count, random):
-    grammar = PermutationGrammar(whole_prompt("q", ["t"] * count).form, str.encode, end_token=0)
+    grammar = PermutationGrammar(order_prompt("q", ["t"] * count).form, str.encode, end_token=0)
     written = []
     while token := random.choice(grammar.allowed(written)):
         written.append(token)
     assert parse_order(bytes(written).decode(), count) is not None
     assert len(written) < grammar.most_tokens
+
+
+@seeded
+@given(
+    st.integers(2, 100).flatmap(lambda count: st.tuples(st.permutations(range(count)), st.integers(2, count)))
+)
+def test_windows_bring_the_best_half_window_to_the_top(case):
+    order, size = case
+    for start in window_starts(len(order), size):
+        order[start : start + size] = sorted(order[start : start + size])
+    assert order[: size // 2] == list(range(size // 2))

@@ -81,11 +81,23 @@ def test_the_model_answers(settings):
 
 
 def test_the_stage_reorders_or_says_why_not(settings):
-    step = rerank(LlmReranker(settings))
+    step = rerank(LlmReranker(settings.changed(llm_method="listwise")))
     assert step.fallback in (None, "malformed reply", "reply cut off")
     assert len(step.scores) == (0 if step.fallback else 3)
     assert step.usage.input_tokens > 100
     assert step.usage.output_tokens > 0
+
+
+def test_every_product_gets_an_expected_grade(settings):
+    step = rerank(LlmReranker(settings.changed(llm_blend=1)))
+    assert (step.fallback, len(set(step.scores.values()))) == (None, 3)
+    assert all(0 < score < 1 for score in step.scores.values())
+
+
+@pytest.mark.parametrize("settings", ["ollama"], indirect=True)
+def test_reasoning_is_kept(settings):
+    step = rerank(LlmReranker(settings.changed(llm_method="reasoned")))
+    assert (step.fallback, len(step.traces)) == (None, 3)
 
 
 def test_a_wrong_model_fails_at_once(settings):

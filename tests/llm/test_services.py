@@ -23,7 +23,7 @@ def only(*kinds):
 def test_the_head_is_reordered_and_the_tail_kept(server, open_stage):
     step = rerank(open_stage(llm_depth=3), [*TITLES, "Garden hose"])
     assert step.ids == ("p2", "p3", "p1", "p4")
-    assert step.scores == {"p2": 3, "p3": 2, "p1": 1}
+    assert step.scores == {"p2": 1, "p3": 0.5, "p1": 0}
     assert (step.fallback, step.usage, step.cached) == (None, SPENT, False)
     assert "Garden hose" not in str(server.chats)
 

@@ -16,6 +16,7 @@ HANG, DROP = "hang", "drop"
 class Says:
     text: str | None
     stop: str = "done"  # Or "length", or "refusal".
+    logprobs: list | None = None
 
 
 @dataclass
@@ -26,7 +27,10 @@ class Raw:
 
 
 class MockLlm:
-    """Answers chats from `script`, whose last entry repeats, and records their bodies in `chats`."""
+    """Answers chats from `script`, whose last entry repeats, and records their bodies in `chats`.
+
+    An entry may be a function of the chat's body.
+    """
 
     def __init__(self):
         self.script = deque([Says("[2] > [3] > [1]")])
@@ -60,6 +64,7 @@ class MockLlm:
             return early
         self.chats.append(body)
         answer = self.script.popleft() if len(self.script) > 1 else self.script[0]
+        answer = answer(body) if callable(answer) else answer
         return Raw(200, self.completion(answer)) if isinstance(answer, Says) else answer
 
     def error(self, status, message):
@@ -87,7 +92,7 @@ class MockAnthropic(MockLlm):
             m["role"] == "system" for m in body["messages"]
         ):
             return self.error(400, "No version, or a system role among the messages")
-        return self.check_fields(body, ["model", "messages", "max_tokens"], ["system"])
+        return self.check_fields(body, ["model", "messages", "max_tokens"], ["system", "output_config"])
 
     def completion(self, says):
         thought = {"type": "thinking", "thinking": "[1] > [2] > [3]", "signature": "s"}
@@ -111,11 +116,13 @@ class MockOpenAi(MockLlm):
         return Raw(200, {"object": "list", "data": [{"id": MODEL}]}) if path == "/v1/models" else None
 
     def check(self, body):
-        for name in ("max_tokens", "temperature"):
+        for name in ("max_tokens", "temperature", "logprobs"):
             if self.reasons and name in body:
                 return self.error(400, f"Unsupported parameter: '{name}' is not supported with this model.")
         limit = "max_completion_tokens" if self.reasons else "max_tokens"
-        return self.check_fields(body, ["model", "messages", limit], ["temperature"])
+        return self.check_fields(
+            body, ["model", "messages", limit], ["temperature", "response_format", "logprobs", "top_logprobs"]
+        )
 
     def completion(self, says):
         message = {
@@ -124,7 +131,13 @@ class MockOpenAi(MockLlm):
             "refusal": "No." if says.stop == "refusal" else None,
         }
         return {
-            "choices": [{"message": message, "finish_reason": "length" if says.stop == "length" else "stop"}],
+            "choices": [
+                {
+                    "message": message,
+                    "finish_reason": "length" if says.stop == "length" else "stop",
+                    "logprobs": says.logprobs and {"content": says.logprobs},
+                }
+            ],
             "usage": {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS},
         }
 
@@ -149,7 +162,9 @@ class MockOllama(MockLlm):
         if not body["messages"]:
             return self.load
         return self.check_fields(
-            body, ["model", "messages", "options", "stream"], ["think", "truncate", "shift"]
+            body,
+            ["model", "messages", "options", "stream"],
+            ["think", "truncate", "shift", "format", "logprobs", "top_logprobs"],
         )
 
     def completion(self, says):
@@ -159,6 +174,7 @@ class MockOllama(MockLlm):
             "done_reason": "length" if says.stop == "length" else "stop",
             "prompt_eval_count": INPUT_TOKENS,
             "eval_count": OUTPUT_TOKENS,
+            "logprobs": says.logprobs,
         }
 
 

@@ -1,12 +1,16 @@
 """How likely a local model finds each option of a choice, for a batch of prompts in one pass."""
 
 from collections.abc import Sequence
+from inspect import signature
 from itertools import takewhile
 from typing import Any
 
 import torch
+import transformers
 from torch.nn.utils.rnn import pad_sequence
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
+ATTENTION = (DynamicLayer, DynamicSlidingWindowLayer)
 Tokens = tuple[int, ...]
 
 
@@ -52,18 +56,26 @@ def _seq2seq_logits(model: Any, rows: Sequence[tuple[Tokens, Tokens]]) -> torch.
 def _causal_logits(model: Any, rows: Sequence[tuple[Tokens, Tokens]]) -> torch.Tensor:
     """The rubric and the query, which the rows share, are read once. Padding follows, so it needs no mask."""
     texts = [prompt + begun for prompt, begun in rows]
-    shares = len(texts) > 1 and not model._is_stateful  # A recurrent state cannot be resumed in bulk.
-    shared, past = _shared([text[:-1] for text in texts]) if shares else 0, None
-    if shared:
-        past = model(_padded(model, [texts[0][:shared]]), use_cache=True, logits_to_keep=1).past_key_values
-        past.reorder_cache(torch.zeros(len(texts), dtype=torch.long, device=model.device))
-    rests = [text[shared:] for text in texts]
+    shared = _shared([text[:-1] for text in texts]) if len(texts) > 1 else 0
+    resumed = _read_once(model, texts[0][:shared], len(texts)) if shared else {}
+    rests = [text[shared:] if resumed else text for text in texts]
     longest = max(map(len, rests))
     from_end = [len(rest) - 1 - longest for rest in rests]
-    logits: torch.Tensor = model(
-        _padded(model, rests), past_key_values=past, logits_to_keep=-min(from_end)
-    ).logits
+    logits: torch.Tensor = model(_padded(model, rests), logits_to_keep=-min(from_end), **resumed).logits
     return logits[range(len(rows)), from_end]
+
+
+def _read_once(model: Any, start: Tokens, rows: int) -> dict[str, Any]:
+    """The argument with which `rows` texts go on from `start`. Empty for a model that cannot."""
+    output = model(_padded(model, [start]), use_cache=True, logits_to_keep=1)
+    past = next((part for part in output.values() if isinstance(part, transformers.Cache)), None)
+    taken = signature(model.forward).parameters
+    name = next((name for name in ("cache", "past_key_values") if name in taken), None)  # By version.
+    # A recurrent layer, such as Mamba's, forgets its state when it is given several tokens at once.
+    if past is None or name is None or any(type(layer) not in ATTENTION for layer in past.layers):
+        return {}
+    past.reorder_cache(torch.zeros(rows, dtype=torch.long, device=model.device))
+    return {name: past}
 
 
 def _shared(texts: Sequence[Tokens]) -> int:
