@@ -3,8 +3,9 @@
 from esstack.api.asking import Asking
 from esstack.api.catalogues import Catalogues
 from esstack.api.improving import Improving
+from esstack.api.judging import Judging
 from esstack.api.shipping import Shipping
 
 
-class Stack(Asking, Catalogues, Improving, Shipping):
+class Stack(Asking, Catalogues, Improving, Judging, Shipping):
     """One cluster and one set of settings. Keyword arguments are settings, as in `Stack(url=...)`."""

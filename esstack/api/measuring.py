@@ -14,7 +14,7 @@ from esstack.elastic.own_index import OwnIndex
 from esstack.elastic.stored_judgments import load_judgments
 from esstack.errors import NoJudgmentsError, UsageError
 from esstack.ranking.pipeline import Pipeline
-from esstack.records import Judgments
+from esstack.records import JudgedQuery, Judgments
 
 if TYPE_CHECKING:
     from esstack.evaluation.evaluate import Protocol
@@ -32,17 +32,21 @@ class Measuring(Searching):
         index: str,
         source: JudgmentSource = None,
         *,
-        queries: Path | str | None = None,
+        queries: Path | str | Sequence[JudgedQuery] | None = None,
         columns: Mapping[str, str] | None = None,
+        alone: bool = False,
         sample: int | None = None,
         seed: int = 42,
     ) -> Judgments:
-        """`queries` is a file that gives the text, filters, tags or traffic of the queries that `source` judges."""
+        """`queries` is a file that gives the text, filters, tags or traffic of the queries that `source` judges.
+
+        A `to-label.csv`, or a judge's labels of the stored queries, add to the stored judgments unless `alone`.
+        """
         from esstack.data.judgment_files import describe_queries, read_judgments
         from esstack.data.labels import sample_queries
         from esstack.data.query_files import read_queries
         from esstack.data.tables.table import Dialect
-        from esstack.evaluation.labelling import add_labels, is_pairs_file
+        from esstack.evaluation.labelling import add_labels, add_to_stored
 
         opened = open_index(self.client, index, self.settings)
         dialect = Dialect.of(self.settings, opened.locales[0])
@@ -51,7 +55,7 @@ class Measuring(Searching):
             judgments = source
         elif source:
             paths = [Path(path) for path in ([source] if isinstance(source, str | Path) else source)]
-            if stored and not columns and is_pairs_file(paths[0]):  # It lists only what the stored ones lack.
+            if stored and not (columns or alone) and add_to_stored(stored, paths, dialect):
                 judgments = add_labels(stored, paths, dialect)
             else:
                 judgments = read_judgments(
@@ -61,9 +65,13 @@ class Measuring(Searching):
             judgments = stored
         else:
             raise NoJudgmentsError(
-                f"No judgments are stored with '{index}'. Name a file of them with --judgments."
+                f"No judgments are stored with '{index}'. Name a file of them with --judgments, or have a "
+                "model make one from a list of queries: esstack judge --help"
             )
-        listed = read_queries(Path(queries), dialect) if queries else {}
+        if queries and isinstance(queries, Path | str):
+            listed = read_queries(Path(queries), dialect)
+        else:
+            listed = {query.id: query for query in queries or () if isinstance(query, JudgedQuery)}
         judgments = describe_queries(judgments, listed, stored)
         return replace(judgments, queries=sample_queries(judgments.queries, sample, seed))
 
@@ -131,6 +139,7 @@ class Measuring(Searching):
     ) -> Results:
         from esstack.evaluation.evaluate import evaluate
         from esstack.evaluation.folder import prepare_folder, save_results
+        from esstack.evaluation.labelling import self_judging
         from esstack.evaluation.record import make_record
 
         if out is not None:
@@ -141,6 +150,8 @@ class Measuring(Searching):
         results = evaluate(
             pipeline, judgments, protocol, queries_per_second=self._pace(pipeline), repeats=repeats
         )
+        if "llm" in pipeline.stages:
+            results.protocol.update(self_judging(results.judgments, [self.settings.llm]))
         results.record.update(make_record(pipeline, self.settings.changed(**changes)))
         if out is not None:
             save_results(results, Path(out))

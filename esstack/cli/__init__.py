@@ -10,6 +10,7 @@ from esstack.cli.evaluate import evaluate, score
 from esstack.cli.group import Group
 from esstack.cli.indices import copy, delete, drop, indices, rollback, update
 from esstack.cli.ingest import ingest
+from esstack.cli.judge import judge
 from esstack.cli.kibana import kibana
 from esstack.cli.options import config_option
 from esstack.cli.sample_queries import sample_queries
@@ -29,6 +30,7 @@ from esstack.cli.tune import sweep, tune
         evaluate,
         compare,
         score,
+        judge,
         tune,
         sweep,
         serve,

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from esstack.data.labels import SCALES, gather, label_grades
+from esstack.data.labels import MODEL_COLUMN, SCALES, gather, label_grades
 from esstack.data.quepid import read_quepid
 from esstack.data.query_files import QUERY_ROLES, QueryColumns, number_column
 from esstack.data.tables.opening import FORMATS, open_table, report_roles, require_role
@@ -25,6 +25,7 @@ JUDGMENT_ROLES = QUERY_ROLES | {
     "id": ["product_id", "doc_id", "document_id", "corpus_id", "docno",
            *PRODUCT_ROLES["id"][2:], "product", "doc", "id"],
     "grade": ["grade", "relevance", "judgment", "judgement", "esci_label", "label", "rel", "gain", "rating", "score"],
+    "model": [MODEL_COLUMN],
 }  # fmt: skip
 Labels = Mapping[float, str]
 
@@ -46,7 +47,10 @@ def read_judgments(
 
 
 def merge(base: Judgments, more: Judgments, *, only_known: bool = False) -> Judgments:
-    """A pair that both judge takes the grade in `more`. Queries match by id, or else by their text alone."""
+    """A pair that both judge takes the grade in `more`, unless that would put a model's over a person's.
+
+    Queries match by id, or else by their text alone.
+    """
     if base.labels and more.labels and base.labels != more.labels:
         raise DataError(
             f"{more.origin} and {base.origin} use different sets of labels, whose grades do not mix."
@@ -63,7 +67,9 @@ def merge(base: Judgments, more: Judgments, *, only_known: bool = False) -> Judg
                 f"Query {id} is '{known.text}' in {base.origin} but '{query.text}' in {more.origin}."
             )
         described = known if known and known.text else replace(query, id=id)
-        queries[id] = replace(described, grades={**(known.grades if known else {}), **query.grades})
+        if query.by_model:  # It was labelled under its filters and locale, which a list of grades may omit.
+            described = _completed(described, query)
+        queries[id] = _with_grades(described, known or query, query)
     if only_known and list(queries.values()) == list(base.queries):
         log.warning("%s adds nothing to the judged queries.", more.origin)
     origin = " and ".join(filter(None, [base.origin, more.origin]))
@@ -89,8 +95,7 @@ def describe_queries(
                 )
         matched += other is not None
         if other:
-            taken = {f.name: getattr(other, f.name) for f in fields(query) if not getattr(query, f.name)}
-            query = replace(replace(query, **taken), grades=query.grades)
+            query = _completed(query, other)
         queries.append(query)
     if listed and matched < len(queries):
         log.warning("The queries file lists only %d of the %d judged queries.", matched, len(queries))
@@ -100,6 +105,20 @@ def describe_queries(
             "their ids and texts, or TREC topics, with --queries."
         )
     return replace(judgments, queries=queries)
+
+
+def _completed(query: JudgedQuery, other: JudgedQuery) -> JudgedQuery:
+    """With what only `other` says of it, grades apart."""
+    taken = {f.name: getattr(other, f.name) for f in fields(query) if not getattr(query, f.name)}
+    return replace(replace(query, **taken), grades=query.grades, by_model=query.by_model)
+
+
+def _with_grades(query: JudgedQuery, earlier: JudgedQuery, later: JudgedQuery) -> JudgedQuery:
+    peoples = earlier.peoples_grades
+    taken = {id: grade for id, grade in later.grades.items() if id not in later.by_model or id not in peoples}
+    by_model = {id: model for id, model in earlier.by_model.items() if id not in taken}
+    by_model |= {id: model for id, model in later.by_model.items() if id in taken}
+    return replace(query, grades={**earlier.grades, **taken}, by_model=by_model)
 
 
 def _read_file(path: Path, dialect: Dialect, labels: Labels, columns: Mapping[str, str] | None) -> Judgments:
@@ -126,7 +145,8 @@ def _read_table(table: Table, roles: Mapping[str, str], dialect: Dialect, labels
     grade_of, labels = _grade_reader(table, roles["grade"], dialect, labels)
     query_columns = QueryColumns(table, roles, dialect)
     queries: dict[str, JudgedQuery] = {}
-    pairs, ungraded = [], 0
+    pairs, model_pairs, ungraded = [], [], 0
+    models: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for number, cells in table.rows():
         query = query_columns.query(number, cells)
         known = queries.setdefault(query.id, query)
@@ -147,13 +167,24 @@ def _read_table(table: Table, roles: Mapping[str, str], dialect: Dialect, labels
         elif roles["id"] not in cells:
             raise DataError(f"{table.where(number)} has a grade but no product id.")
         else:
-            pairs.append((query.id, restore(as_text(cells[roles["id"]])), float(grade)))
+            product = restore(as_text(cells[roles["id"]]))
+            if roles.get("model") in cells:
+                models[query.id][product] = "".join(filter(str.isprintable, as_text(cells[roles["model"]])))
+                model_pairs.append((query.id, product, float(grade)))
+            else:
+                pairs.append((query.id, product, float(grade)))
     if ungraded:
         log.info("%s rows of %s have no grade, and stay unjudged.", f"{ungraded:,}", table.path.name)
-    grades = gather(pairs)
-    return Judgments(
-        [replace(q, grades=grades.get(id, {})) for id, q in queries.items()], labels, table.path.name
-    )
+    grades, model_grades = gather(pairs), gather(model_pairs)
+    graded = [
+        _with_grades(
+            query,
+            replace(query, grades=grades.get(id, {})),
+            replace(query, grades=model_grades.get(id, {}), by_model=models[id]),
+        )
+        for id, query in queries.items()
+    ]
+    return Judgments(graded, labels, table.path.name)
 
 
 def _grade_reader(

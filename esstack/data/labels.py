@@ -1,12 +1,17 @@
 """Label words and their grades, and the gathering of judgments."""
 
 import random
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from esstack.errors import DataError
 from esstack.progress import log
 from esstack.records import JudgedQuery
+
+MODEL_COLUMN = "labelled_by_model"
+"""In a table of judgments, names the model that gave a row's grade. Empty means that a person did."""
+JURY_SEPARATOR = " + "
 
 ESCI_LABELS = {3.0: "Exact", 2.0: "Substitute", 1.0: "Complement", 0.0: "Irrelevant"}
 WANDS_LABELS = {2.0: "Exact", 1.0: "Partial", 0.0: "Irrelevant"}
@@ -68,6 +73,20 @@ def gather(rows: Iterable[tuple[str, str, float]]) -> dict[str, dict[str, float]
             "%d pairs were judged more than once with different grades; the higher counts.", len(disputed)
         )
     return dict(grades)
+
+
+def model_labels(queries: Iterable[JudgedQuery]) -> dict[str, int]:
+    """How many labels each model or jury gave."""
+    return dict(Counter(model for query in queries for model in query.by_model.values()))
+
+
+def is_among(model: str, juries: Iterable[str]) -> bool:
+    """By name, whichever back end serves it: `ollama:qwen3:4b` is `openai:Qwen/Qwen3-4B`."""
+
+    def name(spec: str) -> str:
+        return re.sub(r":latest$|[\W_]", "", spec.partition(":")[2].rstrip("/").rpartition("/")[2].lower())
+
+    return any(name(model) == name(juror) for jury in juries for juror in jury.split(JURY_SEPARATOR))
 
 
 def sample_queries(queries: Sequence[JudgedQuery], size: int | None, seed: int) -> list[JudgedQuery]:

@@ -115,6 +115,10 @@ def read_queries(path: Path, dialect: Dialect) -> dict[str, JudgedQuery]:
                 if line.strip()
             ]
             return {pair[0]: JudgedQuery(pair[0], pair[-1].strip('"'), {}) for pair in pairs}
+    return read_query_table(path, dialect)
+
+
+def read_query_table(path: Path, dialect: Dialect) -> dict[str, JudgedQuery]:
     table, roles = open_table(path, LIST_ROLES, dialect)
     require_role(table, roles, "query", "Head it `query`.")
     columns = QueryColumns(table, roles, dialect)

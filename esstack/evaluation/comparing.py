@@ -11,7 +11,7 @@ from esstack.data.trec import Run, read_run
 from esstack.errors import DataError, UsageError
 from esstack.evaluation.folder import SavedResults
 from esstack.evaluation.gains import choose_gains
-from esstack.evaluation.labelling import PAIRS_FILE, add_labels, export_pairs, scale_of
+from esstack.evaluation.labelling import PAIRS_FILE, add_labels, export_pairs, scale_of, self_judging
 from esstack.evaluation.metrics import Measure, Scorer
 from esstack.evaluation.unjudged import pairs_to_label
 from esstack.evaluation.verdict import Verdict, considered_depth, judge
@@ -42,6 +42,16 @@ class Side:
         if owner := SavedResults.holding(path):
             return cls(str(given), owner.run(path.stem), path.stem, owner)
         return cls(str(given), read_run(path))
+
+    @property
+    def llm(self) -> str | None:
+        """The LLM that had a hand in this order, if one is known to."""
+        if (
+            self.saved
+            and "llm" in self.saved.stage_names[: self.saved.stage_names.index(str(self.stage)) + 1]
+        ):
+            return str(self.saved.summary["record"]["settings"]["llm"])
+        return None
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,7 +138,7 @@ def compare(
         sides[1].name,
         stage=sides[1].stage,
         result=result,
-        protocol=scorer.protocol(),
+        protocol=scorer.protocol() | self_judging(judged, [side.llm for side in sides]),
         moved=_moved_most(result, judged),
         broken_budgets=_broken_budgets(sides[1], max_latency_ms, max_fallback_rate),
         pairs_file=pairs_file,

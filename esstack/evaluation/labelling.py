@@ -1,20 +1,26 @@
 """The file of pairs that would settle a comparison."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
 from esstack.data.judgment_files import merge, read_judgments
+from esstack.data.labels import MODEL_COLUMN, is_among, model_labels
+from esstack.data.query_files import read_query_table
 from esstack.data.tables.opening import open_table
 from esstack.data.tables.table import Dialect, Table
 from esstack.data.tables.writing import write_csv
 from esstack.errors import DataError
 from esstack.evaluation.gains import grades_in
 from esstack.evaluation.unjudged import Pair
+from esstack.progress import log
 from esstack.records import Judgments
 
 PAIRS_FILE = "to-label.csv"
 COLUMNS = ["query_id", "query", "product_id", "title", "grade"]
+DETAILS_COLUMN = "details"
+"""Follows COLUMNS in a blind sample, as MODEL_COLUMN does in a judge's labels."""
+SELF_JUDGING = "%s is both judge and reranker, so its labels will favour its stage. Judge with another model."
 Titles = Mapping[str, Mapping[str, str]]
 """By query, then by product."""
 
@@ -54,6 +60,27 @@ def is_pairs_file(path: Path) -> bool:
     return _pairs_table(path) is not None
 
 
+def add_to_stored(stored: Judgments, paths: Sequence[Path], dialect: Dialect) -> bool:
+    """Whether these files list only what the stored judgments lack, rather than judgments of their own."""
+    judges = [
+        path for path in paths if _pairs_table(path, MODEL_COLUMN) or _pairs_table(path, DETAILS_COLUMN)
+    ]
+    known = {(query.id, *query.text.split()) for query in stored.queries}
+    listed = {(q.id, *q.text.split()) for path in judges for q in read_query_table(path, dialect).values()}
+    only_additions = all(path in judges or is_pairs_file(path) for path in paths)
+    return listed <= known and (only_additions or is_pairs_file(paths[0]))
+
+
+def self_judging(judgments: Judgments, rerankers: Iterable[str | None]) -> dict[str, str]:
+    """An entry for the protocol, if one of these LLMs is scored by its own labels."""
+    juries = model_labels(judgments.queries)
+    for model in filter(None, rerankers):
+        if is_among(model, juries):
+            log.warning(SELF_JUDGING, model)
+            return {"judge_is_reranker": model}
+    return {}
+
+
 def _holds_work(path: Path) -> bool:
     table = _pairs_table(path)
     return any("grade" in cells for _, cells in table.rows()) if table else path.exists()
@@ -64,9 +91,11 @@ def discard_if_unlabelled(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _pairs_table(path: Path) -> Table | None:
+def _pairs_table(path: Path, followed_by: str = "") -> Table | None:
     try:
         table, _ = open_table(path, {name: [name] for name in COLUMNS}, Dialect())
     except DataError:
         return None
+    if followed_by:
+        return table if {*COLUMNS, followed_by} <= table.headers.keys() else None
     return table if list(table.headers) == COLUMNS else None

@@ -11,6 +11,7 @@ import numpy as np
 import pytrec_eval
 from numpy.typing import NDArray
 
+from esstack.data.labels import model_labels
 from esstack.data.trec import Run
 from esstack.errors import UsageError
 from esstack.evaluation.gains import Gains
@@ -87,6 +88,7 @@ class Scorer:
         self._evaluators: dict[str, Any] = {}
         queries = [query for query in judgments.queries if any(grade >= 0 for grade in query.grades.values())]
         self.query_ids = [query.id for query in queries]
+        self._model_labels = model_labels(queries)
         self.gains = {q.id: {id: gains.by_grade[g] for id, g in q.grades.items() if g >= 0} for q in queries}
         self.has_irrelevant = any(0 in judged.values() for judged in self.gains.values())
         # trec_eval takes whole numbers only, and nDCG does not depend on their scale. -1 means "not judged".
@@ -104,6 +106,8 @@ class Scorer:
             "gains": str(self._scheme),
             "queries": len(self.query_ids),
             "lowest_relevant_grade": self._scheme.lowest_relevant,
+            "labels": sum(map(len, self.gains.values())),
+            "model_labels": self._model_labels,
         }
 
     def filled(self, supposed: Mapping[str, Mapping[str, float]]) -> "Scorer":

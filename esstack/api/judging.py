@@ -1,0 +1,229 @@
+"""Model labels, and their calibration against people's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from esstack.api.measuring import JudgmentSource, Measuring
+from esstack.errors import DataError, NoJudgmentsError, UsageError
+from esstack.progress import log as notices
+from esstack.records import JudgedQuery, Judgments
+
+if TYPE_CHECKING:
+    from esstack.data.tables.table import Dialect
+    from esstack.judging.calibration import Calibration
+    from esstack.judging.labelling import Labelled
+    from esstack.judging.rubric import Rubric
+    from esstack.judging.sitting import Sitting
+
+CALIBRATION_PAIRS = 500
+
+
+class Judging(Measuring):
+    def judge(
+        self,
+        *,
+        index: str,
+        out: Path | str,
+        llm: str | Sequence[str] = (),
+        queries: Path | str | Sequence[str] | None = None,
+        log: Path | str | None = None,
+        pairs: Path | str | None = None,
+        judgments: JudgmentSource = None,
+        columns: Mapping[str, str] | None = None,
+        rubric: Path | str | None = None,
+        repeats: int = 2,
+        top: int = 10,
+        filters: Sequence[str] = (),
+        limit: int | None = None,
+        sample: int | None = None,
+        seed: int = 42,
+        blind: Path | str | None = None,
+        blind_size: int = 100,
+    ) -> Labelled:
+        """Have `llm`, or a jury of several, label pairs into the CSV file `out`, or go on with that file.
+
+        The pairs are those of a `to-label.csv`, or else the unjudged top of each stage: for `queries` (a file,
+        or the texts), for a sample of a search `log`, or for the queries that have judgments.
+        """
+        from esstack.judging.label_file import LabelFile, check_csv
+        from esstack.judging.labelling import export_blind, label
+        from esstack.judging.pool import open_pairs, tops
+        from esstack.judging.query_lists import logged_queries, shuffled
+
+        if sum(source is not None for source in (queries, log, pairs)) > 1:
+            raise UsageError("Give only one of --queries, --log and --pairs.")
+        _check_counts(top=top, limit=limit, sample=sample, blind_size=blind_size)
+        file = LabelFile(Path(out))
+        if blind:
+            check_csv(Path(blind))
+            if Path(blind).exists() or Path(blind).resolve() == file.path.resolve():
+                raise UsageError(f"{blind} is taken, and may hold people's labels. Choose another --blind.")
+        base = self._base(index, judgments, queries, pairs, None if log else columns)
+        if log is not None:
+            wanted = _joined(
+                logged_queries(Path(log), sample, seed, self._dialect(index), columns), base, judgments
+            )
+        elif queries is not None:
+            wanted = _joined(self._listed(index, queries), base, judgments)
+        elif base:
+            wanted = list(base.queries)
+        else:
+            raise NoJudgmentsError(
+                f"No judgments are stored with '{index}'. "
+                + (
+                    "Name those that the pairs add to with --judgments."
+                    if pairs
+                    else "Give --queries or --log."
+                )
+            )
+        cases = open_pairs(Path(pairs), base) if pairs and base else []
+        sitting = self._sitting(index, llm, self._rubric(index, rubric, base, whole=True), repeats, filters)
+        file.check_judge(sitting.jury.name, sitting.jury.rubric.version)
+        own_judge = self._judge_that_reranks(sitting)
+        if pairs is None:
+            wanted = shuffled(wanted, seed)[:sample]
+            runs = sitting.pool.runs(wanted)
+            cases = [case for query in wanted for case in tops(query, runs, top)]
+        done = label(sitting, cases, file, sitting.jury.rubric.words(base), limit)
+        sampled = Path(blind) if blind and file.rows else None
+        if sampled:
+            export_blind(sitting, cases, file, sampled, blind_size, seed)
+        empty = 0 if pairs else len(wanted) - done.queries
+        return replace(done, empty_queries=empty, blind=sampled, judge_is_reranker=own_judge)
+
+    def calibrate(
+        self,
+        *,
+        index: str,
+        llm: str | Sequence[str] = (),
+        judgments: JudgmentSource = None,
+        queries: Path | str | None = None,
+        columns: Mapping[str, str] | None = None,
+        rubric: Path | str | None = None,
+        repeats: int = 2,
+        top: int = 10,
+        filters: Sequence[str] = (),
+        limit: int | None = None,
+        sample: int | None = None,
+        seed: int = 42,
+    ) -> Calibration:
+        """Compare a judge with the labels that people gave in `judgments`, on at most `limit` pairs (500)."""
+        from esstack.judging.calibration import calibrate
+
+        _check_counts(top=top, limit=limit, sample=sample)
+        given = self.judgments(index, judgments, queries=queries, columns=columns, alone=True)
+        labelled = [
+            replace(q, grades=q.peoples_grades, by_model={}) for q in given.queries if q.peoples_grades
+        ]
+        if not labelled:
+            raise DataError(
+                f"{given.origin} holds only model labels. Write a sample for people to label with --blind FILE, "
+                "and calibrate on that."
+            )
+        sitting = self._sitting(index, llm, self._rubric(index, rubric, given, whole=False), repeats, filters)
+        own_judge = self._judge_that_reranks(sitting)
+        people, most = replace(given, queries=labelled), limit or CALIBRATION_PAIRS
+        found = calibrate(sitting, people, top=top, limit=most, sample=sample, seed=seed)
+        return replace(found, judge_is_reranker=own_judge)
+
+    def write_rubric(
+        self, out: Path | str, *, index: str | None = None, judgments: JudgmentSource = None
+    ) -> Path:
+        """A built-in rubric to edit: the one that `judge` would use on this index and these judgments."""
+        from esstack.files import write_text
+        from esstack.judging.rubric import built_in
+
+        if Path(out).exists():
+            raise UsageError(f"{out} exists, and may hold your edits by now. Choose another name.")
+        base = self._base(index, judgments, None, None, None) if index else None
+        kind = self.pipeline(index, llm=None).index.kind if index else "products"
+        write_text(Path(out), built_in(base, kind).read_text("utf-8"))
+        return Path(out)
+
+    def _base(
+        self,
+        index: str,
+        source: JudgmentSource,
+        queries: Path | str | Sequence[str] | None,
+        pairs: Path | str | None,
+        columns: Mapping[str, str] | None,
+    ) -> Judgments | None:
+        """The judgments that the new labels will join."""
+        from esstack.evaluation.folder import METRICS_FILE, SavedResults
+
+        if source:
+            listed = self._listed(index, queries) if queries is not None else None
+            return self.judgments(index, source, queries=listed, columns=columns)
+        if pairs and (Path(pairs).parent / METRICS_FILE).exists():
+            return SavedResults(Path(pairs).parent).judgments
+        try:
+            return self.judgments(index)
+        except NoJudgmentsError:
+            return None
+
+    def _listed(self, index: str, queries: Path | str | Sequence[str]) -> list[JudgedQuery]:
+        from esstack.judging.query_lists import listed_queries
+
+        return listed_queries(queries, self._dialect(index))
+
+    def _dialect(self, index: str) -> Dialect:
+        from esstack.data.tables.table import Dialect
+
+        return Dialect.of(self.settings, self.pipeline(index, llm=None).index.locales[0])
+
+    def _rubric(self, index: str, path: Path | str | None, base: Judgments | None, *, whole: bool) -> Rubric:
+        from esstack.judging.rubric import Rubric, built_in
+
+        kind = self.settings.kind or self.pipeline(index, llm=None).index.kind
+        rubric = Rubric.load(Path(path) if path else built_in(base, kind))
+        if base:
+            rubric.check_scale(base, whole=whole)
+        if not path:
+            grades = ", ".join(f"{grade:g} {name}" for grade, name in rubric.names.items())
+            notices.info("The built-in rubric grades %s. --write-rubric FILE gives it to edit.", grades)
+        return rubric
+
+    def _sitting(
+        self, index: str, llm: str | Sequence[str], rubric: Rubric, repeats: int, filters: Sequence[str]
+    ) -> Sitting:
+        from esstack.judging.jury import Jury
+        from esstack.judging.pool import Pool
+        from esstack.judging.sitting import Sitting
+
+        specs = ([llm] if isinstance(llm, str) else llm) or [*filter(None, [self.settings.llm])]
+        jury, pipeline = Jury(specs, rubric, self.settings, repeats), self.pipeline(index)
+        return Sitting(jury, Pool(pipeline, tuple(filters), self._pace(pipeline)))
+
+    def _judge_that_reranks(self, sitting: Sitting) -> str | None:
+        from esstack.data.labels import is_among
+        from esstack.evaluation.labelling import SELF_JUDGING
+
+        if (
+            self.settings.llm
+            and self.settings.llm_rerank
+            and is_among(self.settings.llm, sitting.jury.models)
+        ):
+            notices.warning(SELF_JUDGING, self.settings.llm)
+            return self.settings.llm
+        return None
+
+
+def _joined(queries: list[JudgedQuery], base: Judgments | None, named: JudgmentSource) -> list[JudgedQuery]:
+    """With the ids and grades that named judgments give them. Stored ones lend a new list only their scale."""
+    from esstack.data.judgment_files import merge
+
+    if not (base and named):
+        return queries
+    ids, texts = {query.id for query in queries}, {query.text for query in queries if query.id == query.text}
+    merged = merge(base, Judgments(queries, origin="the queries")).queries
+    return [query for query in merged if query.id in ids or query.text in texts]
+
+
+def _check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and count < 1:
+            raise UsageError(f"{name} must be 1 or more, not {count}.")

@@ -1,0 +1,1 @@
+"""Labels from language models, and how far they agree with people."""
