@@ -57,6 +57,9 @@ class Usage:
     cost: float | None = None
     """At the user's prices, if there are any."""
 
+    def cost_per_1000(self, queries: int) -> float | None:
+        return None if self.cost is None else 1000 * self.cost / queries
+
     def __add__(self, other: Usage) -> Usage:
         cost = other.cost if self.cost is None else self.cost + (other.cost or 0)
         return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)

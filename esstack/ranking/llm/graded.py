@@ -15,7 +15,7 @@ GRADE_TOKENS = 8
 
 
 class Graded:
-    blend = 0.8
+    blend = 0.8  # A whole grade outweighs any incoming rank, which settles only near ties.
     question = "Which grade: {grades}? Reply with the grade alone."
     reasoning_tokens = 0
 
