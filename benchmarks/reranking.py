@@ -59,7 +59,7 @@ class Contest:
 
     def peer_quality(self, peer):
         """nDCG@10 by (tokens, depth): of the model alone, and with esstack's blend lent to it."""
-        alone, lent, texts = {}, {}, {query.id: query.text for query in self.queries}
+        alone, lent = {}, {}
         for tokens in PEER_TOKENS:
             logits = {
                 q.id: peer.rerank(q.text, self.texts(q, max(PEER_DEPTHS)), tokens)[0] for q in self.queries
@@ -70,7 +70,9 @@ class Contest:
                     (lent, self.reranker.blend),
                 ):
                     steps = {
-                        id: blend.scores(texts[id], ranking, logits[id][:depth])
+                        id: blend.scores(
+                            ranking.request, ranking, dict(zip(ranking.ids, logits[id][:depth], strict=False))
+                        )
                         for id, ranking in self.candidates.items()
                     }
                     grid[tokens, depth] = self.ndcg({id: Step.by_score("", s).ids for id, s in steps.items()})

@@ -26,6 +26,7 @@ BUDGETS: dict[TextKind, dict[str, Any]] = {
         "neighbour_weight": 0.75,
         "negation_weight": 2.5,
         "condense": True,
+        "understand": ["spelling", "constraints", "codes", "negation"],
     },
     "passages": {
         "embed_tokens": 256,
@@ -36,6 +37,7 @@ BUDGETS: dict[TextKind, dict[str, Any]] = {
         "neighbour_weight": 0.0,
         "negation_weight": 0.0,
         "condense": False,
+        "understand": ["spelling", "negation"],
     },
 }
 
@@ -52,6 +54,7 @@ class Choices:
     neighbour_weight: float
     negation_weight: float
     condense: bool
+    understand: Sequence[str]
 
 
 def choose(settings: Settings, kind: TextKind, locales: Sequence[str]) -> Choices:
@@ -62,7 +65,14 @@ def choose(settings: Settings, kind: TextKind, locales: Sequence[str]) -> Choice
         defaults["rerank_tokens"] = max(defaults["rerank_tokens"], 48)
     if not {language_of(locale) for locale in locales} & {"en", "es"}:
         defaults["negation_weight"] = 0.0  # Elsewhere "no" and "sin" are other words.
-    return Choices(**defaults | settings.model_dump(include=set(defaults), exclude_none=True))
+    if settings.template:  # The user's own query is measured on what their shoppers type.
+        defaults["understand"] = ["negation"]
+    chosen = defaults | settings.model_dump(include=set(defaults), exclude_none=True)
+    if not chosen["negation_weight"] or chosen["reranker"] == "none" or chosen["blend"] == 1:
+        chosen["understand"] = [
+            name for name in chosen["understand"] if name != "negation"
+        ]  # It acts in the blend.
+    return Choices(**chosen)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from esstack.records import Request
+
 
 class Rule(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     action: Literal["pin", "boost", "bury", "block"]
@@ -24,10 +26,12 @@ class Rule(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
             raise ValueError("a pin needs `ids`")
         return self
 
-    def applies_to(self, text: str) -> bool:
-        asked = _words(text)
-        return (self.query is None or _words(self.query) == asked) and (
-            self.query_contains is None or _words(self.query_contains) in asked
+    def applies_to(self, request: Request) -> bool:
+        """To what was typed, or to what it was corrected to."""
+        return any(
+            (self.query is None or _words(self.query) == asked)
+            and (self.query_contains is None or _words(self.query_contains) in asked)
+            for asked in map(_words, (request.text, request.typed or request.text))
         )
 
 

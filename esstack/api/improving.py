@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from esstack.api.measuring import JudgmentSource, Measuring
+from esstack.settings import WITHOUT_LLM
 
 if TYPE_CHECKING:
     from esstack.tuning.rehearsal import Rehearsal
@@ -70,7 +71,7 @@ class Improving(Measuring):
         grid = Grid(
             types, num_candidates or [top * times for times in (1, 2, 5, 10, 40)], oversample, m, top, limit
         )
-        return sweep_ann(self.pipeline(index, llm=None), self.settings, grid, Path(out) if out else None)
+        return sweep_ann(self.pipeline(index, **WITHOUT_LLM), self.settings, grid, Path(out) if out else None)
 
     def _rehearsal(
         self,
@@ -84,7 +85,7 @@ class Improving(Measuring):
         from esstack.evaluation.evaluate import Protocol, Trial
         from esstack.tuning.rehearsal import Rehearsal
 
-        pipeline = self.pipeline(index, llm=None)
+        pipeline = self.pipeline(index, **WITHOUT_LLM)
         trial = Trial(
             pipeline, self.judgments(index, source, sample=sample, seed=seed), Protocol(gains, relevant_from)
         )

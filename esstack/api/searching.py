@@ -16,7 +16,7 @@ from esstack.models.shelf import ModelShelf
 from esstack.progress import log
 from esstack.ranking.assembly import assemble
 from esstack.ranking.pipeline import Pipeline
-from esstack.records import Hit, Request
+from esstack.records import Hits, Request
 from esstack.settings import MAX_DEPTH, Settings
 
 PIPELINES_KEPT = 32
@@ -60,14 +60,17 @@ class Searching:
         filters: Sequence[str] = (),
         locale: str = "",
         parameters: Mapping[str, Any] | None = None,
-    ) -> list[Hit]:
+        verbatim: bool = False,
+    ) -> Hits:
         """The best `top` products, each with its rank and score at every stage up to `stage`."""
         if not 1 <= top <= MAX_DEPTH:
             raise UsageError(f"top must be from 1 to {MAX_DEPTH:,}, not {top}.")
         changes: dict[str, Any] = {"depth": top} if top > self.settings.depth else {}
         if self.settings.llm and stage in ("bm25", "dense", "hybrid", "cross_encoder"):
-            changes["llm"] = None
-        request = Request(text, locale, filters=tuple(filters), parameters=parameters or {})
+            changes["llm_rerank"] = False
+        request = Request(
+            text, locale, filters=tuple(filters), parameters=parameters or {}, verbatim=verbatim
+        )
         return self.pipeline(index, **changes).search(request, top=top, until=stage)
 
     def _rebuilt_for_preset(self, index: SearchIndex) -> SearchIndex:

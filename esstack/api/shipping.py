@@ -12,7 +12,7 @@ from esstack.api.measuring import JudgmentSource, Measuring
 from esstack.elastic.connection import connect
 from esstack.errors import NoJudgmentsError
 from esstack.records import Judgments
-from esstack.settings import Settings
+from esstack.settings import WITHOUT_LLM, Settings
 
 if TYPE_CHECKING:
     from esstack.serving.export import Export
@@ -27,7 +27,7 @@ class Shipping(Measuring):
         """The retrieval request, with placeholders or for `query`, and what it scores."""
         from esstack.serving.export import export
 
-        pipeline = self.pipeline(index, llm=None)
+        pipeline = self.pipeline(index, **WITHOUT_LLM)
         return export(
             pipeline, self.settings, self._any_judgments(index, judgments), query, self._pace(pipeline)
         )

@@ -190,7 +190,11 @@ stage_options = combined(
     setting("--rerank-tokens", "Tokens of each query and product pair.", type=int),
     setting("--blend", "The cross-encoder's share of the final score, 0 to 1.", type=float),
 )
-ranking_options = combined(stage_options, llm_options, preset_option, foreign_options)
+understanding_options = combined(
+    setting("--understand", "Rewriters to run, as in spelling,codes,names, or `none`.", metavar="NAMES"),
+    setting("--synonyms", "Synonyms and abbreviations, in Solr's format.", type=existing_file),
+)
+ranking_options = combined(understanding_options, stage_options, llm_options, preset_option, foreign_options)
 sample_options = combined(
     click.option("--sample", type=click.IntRange(1), metavar="N", help="Use only N judged queries."),
     seed_option,

@@ -19,6 +19,7 @@ TITLE_WIDTH = 70
 @click.option("--stage", help="Stop after this stage: baseline, bm25, dense, hybrid, cross_encoder or llm.")
 @click.option("--top", default=10, show_default=True, help="Hits to show.")
 @click.option("--locale", default="", help="Which of the index's locales to search.  [default: its first]")
+@click.option("--verbatim", is_flag=True, help="Search for the text as typed, with no rewriting.")
 @options.filter_option
 @options.parameter_option
 @options.ranking_options
@@ -31,7 +32,19 @@ def search(as_json: bool, **arguments: Any) -> None:
     esstack search sofa --index demo --filter 'price<500' --filter 'stock>0'
     """
     hits = options.open_stack().search(**arguments)
-    options.show(as_json, {"hits": [hit.to_json() for hit in hits]}, _table(hits))
+    ranking = hits.ranking
+    for note in (
+        *ranking.notes.values(),
+        *(f"{name} fell back: {why}." for name, why in ranking.fallbacks.items()),
+    ):
+        click.echo(options.printable(note), err=True)
+    reply = {
+        "hits": [hit.to_json() for hit in hits],
+        "query": ranking.request and ranking.request.text,
+        "rewrites": ranking.notes,
+        "fallbacks": ranking.fallbacks,
+    }
+    options.show(as_json, reply, _table(hits))
 
 
 def _table(hits: Sequence[Hit]) -> str:

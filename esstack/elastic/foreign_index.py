@@ -59,6 +59,10 @@ class ForeignIndex(SearchIndex):
             mapping.id_path(settings.id_field), fields, vectors, 1, searched, parts, len(mappings), mapping.unread(),
         )  # fmt: skip
 
+    @property
+    def word_fields(self) -> list[str]:
+        return [field.partition("^")[0] for field in self.searched]
+
     def describe(self) -> str:
         taken = "; ".join(f"{', '.join(paths)} -> {role}" for role, paths in self.parts.items())
         return (

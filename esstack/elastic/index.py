@@ -4,7 +4,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from esstack.elastic.connection import Client
 from esstack.elastic.fields import Field, filter_clauses
@@ -37,6 +37,14 @@ class SearchIndex(ABC):
     fields: Mapping[str, Field]
     vectors: Vectors | None
     shards: int
+
+    keeps_words_whole: ClassVar[bool] = False
+    """Whether the terms of `word_fields` are known to be the words as written."""
+
+    @property
+    @abstractmethod
+    def word_fields(self) -> list[str]:
+        """The text fields, the title's first."""
 
     @abstractmethod
     def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json: ...

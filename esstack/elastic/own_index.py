@@ -22,6 +22,11 @@ class OwnIndex(SearchIndex):
     """Bound to one build, so that a swap of the alias cannot mix two builds in one ranking."""
 
     build: Build
+    keeps_words_whole = True
+
+    @property
+    def word_fields(self) -> list[str]:
+        return list(TEXT_FIELDS)
 
     @classmethod
     def of(cls, client: Client, build: Build) -> "OwnIndex":

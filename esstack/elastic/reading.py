@@ -15,7 +15,16 @@ KEEP_ALIVE = "30m"  # A page may have to be embedded before the next is asked fo
 
 REPLY_PARTS = ",".join(
     f"responses.{part}"
-    for part in ("status", "error", "timed_out", "_shards", "hits.hits", "hits.total", "aggregations")
+    for part in (
+        "status",
+        "error",
+        "timed_out",
+        "_shards",
+        "hits.hits",
+        "hits.total",
+        "aggregations",
+        "suggest",
+    )
 )
 
 

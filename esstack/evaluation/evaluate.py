@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from esstack.errors import DataError, UsageError
+from esstack.evaluation.ablation import measure_rewriters
 from esstack.evaluation.coverage import missing_products
 from esstack.evaluation.diagnosis import diagnose
 from esstack.evaluation.gains import choose_gains
@@ -47,7 +48,7 @@ class Trial:
         self.scorer = Scorer(judgments, gains, [*DEFAULT_METRICS, *whole_list, *protocol.metrics])
         self.queries = {query.id: query for query in judgments.queries if query.id in self.scorer.gains}
         self.judgments = replace(judgments, queries=list(self.queries.values()))
-        self.requests = {id: _to_request(query, protocol) for id, query in self.queries.items()}
+        self.requests = {id: to_request(query, protocol) for id, query in self.queries.items()}
         index = pipeline.index
         # Tags and traffic are left out: they change no score.
         scored = sorted(
@@ -89,9 +90,11 @@ def evaluate(
     protocol = protocol or Protocol()
     trial = Trial(pipeline, judgments, protocol)
     scorer, names = trial.scorer, label_names(judgments)
-    runs, *further = (run_queries(pipeline, trial.requests, queries_per_second) for _ in range(repeats))
+    first, *further = (run_queries(pipeline, trial.requests, queries_per_second) for _ in range(repeats))
+    runs = first.stages
     stages = [
-        _summarise(name, run, [again[name] for again in further], trial, names) for name, run in runs.items()
+        _summarise(name, run, [again.stages[name] for again in further], trial, names)
+        for name, run in runs.items()
     ]
     products = _shown_products(pipeline, trial.requests, runs, queries_per_second)
     feeder = pipeline.retrievers[-1]
@@ -110,11 +113,12 @@ def evaluate(
             trial.judgments.queries, {q: {p.brand for p in found.values()} for q, found in products.items()}
         ),
         titles={query: {id: p.title for id, p in found.items()} for query, found in products.items()},
+        rewriters=measure_rewriters(pipeline, trial.requests, first, scorer, queries_per_second),
         record={"protocol": asdict(protocol), "repeats": repeats},
     )
 
 
-def _to_request(query: JudgedQuery, protocol: Protocol) -> Request:
+def to_request(query: JudgedQuery, protocol: Protocol) -> Request:
     try:
         check_query(query.text)
     except UsageError as error:

@@ -117,6 +117,7 @@ def _save_queries(results: Results, path: Path) -> None:
             "scores": {stage.name: stage.per_query[MAIN_METRIC][query.id] for stage in results.stages},
             "losses": results.diagnosis.losses[query.id],
             "titles": results.titles[query.id],
+            "traces": {s.name: traces for s in results.stages if (traces := s.steps[query.id].traces)},
         }
         for query in results.judgments.queries
     ]
@@ -133,7 +134,7 @@ def _export_pairs(results: Results, folder: Path) -> Path | None:
     path = export_pairs(folder / PAIRS_FILE, pairs, results.judgments, results.titles)
     log.info(
         "Unjudged hits leave the verdict open. Fill in grades (%s) from the top of %s, then run: "
-        "esstack compare %s %s --judgments %s",
+        "esstack compare %s %s --judgments %s. `esstack judge --pairs FILE` has a model label them.",
         scale_of(results.judgments), path, run_path(folder, first.name), folder, path,
     )  # fmt: skip
     return path

@@ -5,6 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from esstack.data.tables.streams import text_encoding, text_lines
+from esstack.data.tables.table import Dialect
 from esstack.errors import DataError
 from esstack.files import fingerprint
 from esstack.ranking.cross_encoding import CrossEncoderReranker
@@ -12,14 +14,15 @@ from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrieval import DenseRetriever
 from esstack.settings import Settings
 
-TEMPLATES = ("template", "baseline")
+TEMPLATES = ("template", "baseline", "synonyms")
+"""Files whose text is recorded in place of their path."""
 
 
 def make_record(pipeline: Pipeline, settings: Settings) -> dict[str, Any]:
     infos = {r.name: r.encoder.info for r in pipeline.retrievers if isinstance(r, DenseRetriever)}
     infos |= {r.name: r.model.info for r in pipeline.rerankers if isinstance(r, CrossEncoderReranker)}
     ranking = {name: value for name, value in settings.ranking().items() if name not in TEMPLATES}
-    templates = {name: path.read_text("utf-8-sig") for name in TEMPLATES if (path := getattr(settings, name))}
+    templates = {name: _text(path, settings) for name in TEMPLATES if (path := getattr(settings, name))}
     return {
         "esstack": version("esstack"),
         **pipeline.index.provenance(),
@@ -31,6 +34,12 @@ def make_record(pipeline: Pipeline, settings: Settings) -> dict[str, Any]:
         "templates": templates,
         "settings_hash": fingerprint([ranking, templates]),
     }
+
+
+def _text(path: Path, settings: Settings) -> str:
+    return "".join(text_lines(path, text_encoding(path, Dialect.of(settings, settings.locale)))).replace(
+        "\r\n", "\n"
+    )
 
 
 def recorded_settings(record: Mapping[str, Any], scratch: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import jinja2
 from esstack.evaluation.chart import stage_scatter
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.results import SHOWN, Results, label_names
-from esstack.evaluation.tables import protocol_text, stage_notes, stage_table, verdict_table
+from esstack.evaluation.tables import protocol_text, rewriter_table, stage_notes, stage_table, verdict_table
 from esstack.evaluation.wording import evidence, headline
 
 MOST_QUERIES_LISTED = 2000
@@ -32,6 +32,7 @@ def render_report(results: Results, summary: Mapping[str, Any], pairs_file: Path
         evidence=evidence(facts) if facts else [],
         pairs_file=pairs_file and pairs_file.name,
         notes=[protocol_text(results.protocol), *stage_notes(summary)],
+        rewriter_table=rewriter_table(summary),
         stage_table=stage_table(summary),
         verdict_table=verdict_table(summary),
         latency_chart=_chart(

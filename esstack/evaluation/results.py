@@ -45,7 +45,8 @@ class StageResult:
     def summary(self) -> dict[str, Any]:
         against = {name: verdict.to_json() for name, verdict in self.against.items()}
         plain = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
-        return plain | {"usage": asdict(self.usage), "against": against}
+        cost = self.usage.cost_per_1000(len(self.steps))
+        return plain | {"usage": asdict(self.usage), "cost_per_1000_queries": cost, "against": against}
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +59,7 @@ class Results:
     slices: Mapping[str, Sequence[str]]
     titles: Mapping[str, Mapping[str, str]]
     """By query, then by product, for the top of every stage."""
+    rewriters: list[dict[str, Any]]
     record: dict[str, Any]
 
     def __getitem__(self, stage: str) -> StageResult:
@@ -74,6 +76,7 @@ class Results:
             "format": FORMAT,
             "protocol": self.protocol,
             "stages": [stage.summary() for stage in self.stages],
+            "rewriters": self.rewriters,
             "diagnosis": self.diagnosis.summary(),
             "slices": summarise_slices(self.slices, {s.name: s.per_query[MAIN_METRIC] for s in self.stages}),
         }

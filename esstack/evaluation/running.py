@@ -2,12 +2,12 @@
 
 import random
 import time
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from esstack.progress import progress
-from esstack.ranking.pipeline import Pipeline
+from esstack.ranking.pipeline import BASELINE, Pipeline
 from esstack.records import Ranking, Request, Step
 
 BATCH = 16
@@ -31,54 +31,79 @@ class Pace:
     def __init__(self, per_second: float | None) -> None:
         self._gap, self._next = 1 / per_second if per_second else 0, 0.0
 
+    @property
+    def is_limited(self) -> bool:
+        return self._gap > 0
+
     def wait(self) -> None:
         if (early := self._next - time.monotonic()) > 0:
             time.sleep(early)
         self._next = time.monotonic() + self._gap
 
 
-def run_queries(
-    pipeline: Pipeline, requests: Mapping[str, Request], per_second: float | None = None
-) -> dict[str, StageRun]:
-    """By stage, in pipeline order. With `per_second`, queries go one at a time and no faster than that."""
+@dataclass
+class Runs:
+    stages: dict[str, StageRun]
+    """In pipeline order."""
+    understood: dict[str, Request] = field(default_factory=dict)
+    rewriting_ms: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+def run_in_batches(
+    pipeline: Pipeline, requests: Mapping[str, Request], until: str | None, pace: Pace, size: int = BATCH
+) -> Iterator[tuple[str, Ranking]]:
+    ids, size = list(requests), 1 if pace.is_limited else size
+    for start in range(0, len(ids), size):
+        pace.wait()
+        batch = ids[start : start + size]
+        yield from zip(batch, pipeline.run([requests[id] for id in batch], until), strict=True)
+
+
+def run_plainly(
+    pipeline: Pipeline, requests: Mapping[str, Request], until: str | None, per_second: float | None
+) -> dict[str, Sequence[str]]:
+    """Just the orders."""
+    return {id: ranking.ids for id, ranking in run_in_batches(pipeline, requests, until, Pace(per_second))}
+
+
+def run_queries(pipeline: Pipeline, requests: Mapping[str, Request], per_second: float | None = None) -> Runs:
+    """With `per_second`, queries go one at a time and no faster than that."""
     pace = Pace(per_second)
-    size = 1 if per_second else BATCH
-    stages = {name: StageRun() for name in pipeline.stages}
-    ids = list(requests)
+    runs = Runs({name: StageRun() for name in pipeline.stages})
+    stages, ids = runs.stages, list(requests)
     timed = random.Random(0).sample(ids, min(TIMED_QUERIES, len(ids)))
-    # An LLM is not warmed up: it would be paid twice.
-    last_free = list(takewhile(lambda name: name != "llm", stages))[-1]
     for id in timed[:WARM_UP_QUERIES]:
         pace.wait()
-        pipeline.run([requests[id]], last_free)
+        pipeline.warm_up(requests[id])
 
-    def run(batch: Sequence[str], until: str | None) -> list[Ranking]:
-        pace.wait()
-        rankings = pipeline.run([requests[id] for id in batch], until)
-        for id, ranking in zip(batch, rankings, strict=True):
+    def run(some: Sequence[str], until: str | None, size: int) -> Iterator[Ranking]:
+        # A query is rewritten once: an LLM would be paid again.
+        asked = requests if until in (None, BASELINE) else runs.understood
+        for id, ranking in run_in_batches(pipeline, {id: asked[id] for id in some}, until, pace, size):
+            runs.understood.setdefault(id, ranking.request or requests[id])
             for step in ranking.steps:
                 if step.name in stages:
                     stages[step.name].steps.setdefault(id, step)
-        return rankings
-
-    def run_in_batches(batched: Sequence[str], until: str | None, size: int) -> None:
-        for start in range(0, len(batched), size):
-            done = run(batched[start : start + size], until)
-            advance(len(done) if until is None else 0)
+            yield ranking
 
     with progress("Running the queries", len(ids)) as advance:
-        run_in_batches([id for id in ids if id not in timed], None, 1 if "llm" in stages else size)
-        for id in timed:
-            _note_times(run([id], None)[0], pipeline.stages[len(pipeline.retrievers) - 1 :], stages)
+        # The timed ones go first, before the others have filled any cache.
+        for ranking in run(timed, None, 1):
+            _note_times(ranking, pipeline.stages[len(pipeline.retrievers) - 1 :], stages)
+            saved = {r.name: r.cached_ms for r in ranking.request.rewrites} if ranking.request else {}
+            for name, milliseconds in ranking.rewriting_ms.items():
+                runs.rewriting_ms[name].append(milliseconds + saved.get(name, 0))
+            advance(1)
+        for _ in run([id for id in ids if id not in timed], None, BATCH):
             advance(1)
         # The earlier retrievers ran inside the last one's round trip, if at all; alone, they have a time.
         for name in pipeline.stages[: len(pipeline.retrievers) - 1]:
-            for id in timed:
-                _note_times(run([id], name)[0], [name], stages)
-            run_in_batches([id for id in ids if id not in stages[name].steps], name, size)
+            for ranking in run(timed, name, 1):
+                _note_times(ranking, [name], stages)
+            list(run([id for id in ids if id not in stages[name].steps], name, BATCH))
     for stage in stages.values():
         stage.steps = {id: stage.steps[id] for id in ids}
-    return stages
+    return runs
 
 
 def _note_times(ranking: Ranking, names: Sequence[str], stages: Mapping[str, StageRun]) -> None:

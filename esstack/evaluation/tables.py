@@ -54,7 +54,16 @@ def stage_table(summary: Mapping[str, Any]) -> Table:
                 f"{stage['fallback_rate']:.1%}",
             ]
         )
-    return table
+    return _with_cost(table, stages)
+
+
+def _with_cost(table: Table, entries: Sequence[Mapping[str, Any]]) -> Table:
+    """A further column, if the user has priced an LLM."""
+    costs = [entry.get("cost_per_1000_queries") for entry in entries]
+    if all(cost is None for cost in costs):
+        return table
+    cells = ["Cost/1,000 queries", *("-" if cost is None else f"{cost:,.3f}" for cost in costs)]
+    return [[*row, cell] for row, cell in zip(table, cells, strict=True)]
 
 
 def verdict_table(summary: Mapping[str, Any]) -> Table:
@@ -78,6 +87,40 @@ def verdict_table(summary: Mapping[str, Any]) -> Table:
         ["Stage", "Against", "Verdict", "nDCG@10", "95% interval", "p (Holm)", "Win/tie/loss", "Judged only"],
         *rows,
     ]
+
+
+def rewriter_table(summary: Mapping[str, Any]) -> Table:
+    """nDCG@10 on the queries that each changed."""
+    rows = [
+        [
+            row["name"],
+            f"{row['queries']:,}",
+            *(
+                [
+                    f"{row['without']:.3f}",
+                    f"{row['with']:.3f}",
+                    f"{row['difference']:+.3f}",
+                    "{:+.3f} to {:+.3f}".format(*row["interval"]),
+                ]
+                if row["queries"]
+                else "----"
+            ),
+            f"{row['mean_ms']:,.1f}",
+            f"{sum(row['fallbacks'].values()):,}",
+        ]
+        for row in summary.get("rewriters", ())
+    ]
+    header = [
+        "Rewriter",
+        "Queries changed",
+        "Without",
+        "With",
+        "nDCG@10",
+        "95% interval",
+        "Mean ms",
+        "Fallbacks",
+    ]
+    return _with_cost([header, *rows], summary["rewriters"]) if rows else []
 
 
 def rows_table(rows: Sequence[Mapping[str, Any]]) -> Table:
@@ -118,6 +161,12 @@ def protocol_text(protocol: Mapping[str, Any]) -> str:
         "judgments": "judgments: {}",
     }
     parts += [text.format(protocol[key]) for key, text in optional.items() if protocol.get(key)]
+    parts += [
+        f"{count:,} of the {protocol['labels']:,} labels are model labels, by {model}"
+        for model, count in protocol.get("model_labels", {}).items()
+    ]
+    if protocol.get("judge_is_reranker"):
+        parts.append(f"{protocol['judge_is_reranker']} both reranks and judges, which flatters its stage")
     return f"Protocol: {'; '.join(parts)}."
 
 

@@ -10,6 +10,7 @@ from esstack.evaluation.tables import (
     label_table,
     metric_title,
     protocol_text,
+    rewriter_table,
     stage_notes,
     stage_table,
     verdict_table,
@@ -57,6 +58,7 @@ def results_text(summary: Mapping[str, Any]) -> str:
         "\n".join([protocol_text(summary["protocol"]), *stage_notes(summary)]),
         aligned(label_table(summary)),
         aligned(verdict_table(summary), 3) if len(summary["stages"]) > 1 else "",
+        aligned(rewriter_table(summary)),
         "\n".join(summary["advice"]),
         aligned(stage_table(summary)),
     ]
@@ -75,7 +77,8 @@ def comparison_text(facts: Facts, *, gate: bool = False, markdown: bool = False)
         notes.append(
             f"Fill in grades ({facts['scale']}) from the top of {plain(facts['pairs_file'])} "
             f"({facts['pairs']:,} pairs; the first "
-            "third often settles it), and pass that file as a further --judgments."
+            "third often settles it), and pass that file as a further --judgments. "
+            "`esstack judge --pairs FILE` has a model label them."
         )
     elif facts["unjudged_could_reverse"]:
         notes.append("--export FILE writes the pairs to label.")

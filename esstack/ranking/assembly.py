@@ -12,6 +12,7 @@ from esstack.ranking.pipeline import BASELINE, Pipeline
 from esstack.ranking.retrieval import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
 from esstack.ranking.rules import Rules
 from esstack.settings import Settings
+from esstack.understanding.registry import rewriters_for
 
 
 def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipeline:
@@ -34,22 +35,19 @@ def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipe
         blend = Blend(choices.blend, weights, choices.neighbour_weight, choices.negation_weight)
         reading = Reading(choices.rerank_tokens, choices.condense, index.text_style)
         rerankers.append(CrossEncoderReranker(models, choices.reranker, choices.rerank_depth, reading, blend))
-    if settings.llm:
+    if settings.llm and settings.llm_rerank:
         from esstack.ranking.llm_rerank import LlmReranker
 
         rerankers.append(LlmReranker(settings))
     if settings.rules or settings.collapse or settings.cap:
         rerankers.append(Rules(index, settings.rules, settings.collapse, settings.cap))
-    return Pipeline(index, retrievers, rerankers)
+    return Pipeline(index, retrievers, rerankers, rewriters_for(index, settings, choices))
 
 
 def _lexical(index: SearchIndex, settings: Settings, choices: Choices) -> IndexRetriever:
     if settings.template is None:
         return Bm25Retriever(index, settings, choices.field_weights)
     template = Template.load(settings.template, settings.template_parameters)
-    return TemplateRetriever(
-        index,
-        settings,
-        template,
-        "template" if settings.baseline or settings.template_parameters else BASELINE,
-    )
+    rewritten = settings.synonyms or settings.llm_rewrite or set(choices.understand) - {"negation"}
+    is_as_today = not (settings.baseline or settings.template_parameters or rewritten)
+    return TemplateRetriever(index, settings, template, BASELINE if is_as_today else "template")

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from esstack.negation import find_negation, freedom
 from esstack.ranking.fusion import linear_fusion
-from esstack.records import Ranking, Step
+from esstack.records import LIST_SEPARATOR, Product, Ranking, Request, Step
+from esstack.understanding.negation import freedom
 
 Vector = NDArray[np.float64]
 
@@ -17,6 +17,10 @@ WORD = re.compile(r"\w+")
 SHARPNESS = 4  # Only titles that are much alike count as neighbours.
 DOUBT = 0.3**SHARPNESS  # A product whose best likeness is below 0.3 is barely moved.
 MAX_NEIGHBOURS = 200  # The comparison is of all with all.
+SHORTLIST_SHARE = (
+    0.6  # Before the model has read them, a product's silence may mean that it is off the subject.
+)
+PREFERENCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,20 +33,29 @@ class Blend:
     negation_weight: float = 0.0
     """Retrieval and models alike read "without lid" much as "lid"."""
 
-    def scores(self, query: str, ranking: Ranking, logits: ArrayLike) -> dict[str, float]:
-        """`logits` belong to the top of `ranking`, in its order."""
-        scores = np.asarray(logits, np.float64)
-        ids = ranking.ids[: len(scores)]
+    def shortlist(self, request: Request, ranking: Ranking, reach: int, depth: int) -> list[Product]:
+        """What the model should read. For a negation, retrieval's top is full of what was ruled out."""
+        if not request.negation or len(ranking.ids) <= depth:
+            return ranking.head(depth)
+        products = ranking.head(reach)
+        scores = standardised(self.retrieval_scores(ranking, ranking.ids[:reach]))
+        scores += SHORTLIST_SHARE * self.negation_weight * freedoms(request, products)
+        return [products[at] for at in sorted(np.argsort(-scores, kind="stable")[:depth])]
+
+    def scores(self, request: Request, ranking: Ranking, logits: Mapping[str, float]) -> dict[str, float]:
+        scores, ids = np.array(list(logits.values()), np.float64), list(logits)
         if self.model_share < 1 and ids:
+            products = [ranking.products[id] for id in ids]
             prior = standardised(self.retrieval_scores(ranking, ids))
             scores = self.model_share * standardised(scores) + (1 - self.model_share) * prior
             if self.neighbour_weight:
                 near = slice(MAX_NEIGHBOURS)
-                titles = [ranking.products[id].title for id in ids[near]]
+                titles = [product.title for product in products[near]]
                 scores[near] += self.neighbour_weight * (neighbour_shares(titles) @ scores[near])
-            if self.negation_weight and (negation := find_negation(query)):
-                freedoms = np.array([freedom(ranking.products[id], negation) for id in ids])
-                scores += self.negation_weight * max(scores.std(), 0.5) * freedoms
+            if request.negation:
+                scores += self.negation_weight * max(scores.std(), 0.5) * freedoms(request, products)
+            if request.preferred:
+                scores += PREFERENCE * np.array([is_preferred(request, product) for product in products])
         return dict(zip(ids, scores.tolist(), strict=True))
 
     def retrieval_scores(self, ranking: Ranking, ids: Sequence[str]) -> Vector:
@@ -51,6 +64,15 @@ class Blend:
             return np.array(list(Step.in_order("", ids).scores.values()))
         fused = linear_fusion(lists, [self.retrieval_weights[step.name] for step in lists])
         return np.array([fused.get(id, 0.0) for id in ids])
+
+
+def freedoms(request: Request, products: Sequence[Product]) -> Vector:
+    negation = request.negation
+    return np.array([freedom(product, negation) if negation else 0.0 for product in products])
+
+
+def is_preferred(request: Request, product: Product) -> bool:
+    return any(value in product.value(field).split(LIST_SEPARATOR) for field, value in request.preferred)
 
 
 def standardised(values: Vector) -> Vector:

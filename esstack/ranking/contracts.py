@@ -7,6 +7,8 @@ from esstack.records import Ranking, Request
 
 
 class Rewriter(Protocol):
+    """One that has a `name`, and reports through `request.rewritten`, is also measured by `evaluate`."""
+
     def rewrite(self, requests: Sequence[Request]) -> list[Request]: ...
 
 
@@ -29,3 +31,12 @@ class Reranker(Protocol):
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         """Return each ranking with one more step, usually by `ranking.with_head(step)`."""
         ...
+
+
+def reach(stage: Reranker, request: Request) -> int:
+    """A stage with a `depth_for` method reads deeper for some requests."""
+    return int(getattr(stage, "depth_for", lambda request: stage.depth)(request))
+
+
+def is_paid(part: Rewriter | Reranker) -> bool:
+    return getattr(part, "paid", False) or getattr(part, "name", "") == "llm"

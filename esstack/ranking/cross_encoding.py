@@ -1,8 +1,11 @@
 """Reranks the head with a cross-encoder."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from esstack.models.cross_encoder import CrossEncoder
 from esstack.models.info import Floats
@@ -14,6 +17,7 @@ from esstack.records import Product, Ranking, Request, Step, TextStyle
 USUAL_QUERY_WORDS = 6
 TOKENS_PER_WORD = 2
 BYTES_PER_WORD = 8
+NEGATION_REACH = 2
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class CrossEncoderReranker:
     reading: Reading
     blend: Blend
     name: str = "cross_encoder"
+    known: dict[tuple[str, str], float] | None = None
+    """Logits by query and product text, for whoever ranks the same queries many times over."""
 
     @property
     def model(self) -> CrossEncoder:
@@ -54,14 +60,48 @@ class CrossEncoderReranker:
     def prepare(self) -> None:
         self.models.start_loading(CrossEncoder, self.model_name)
 
-    def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
-        return [
-            self.reorder(request.text, ranking, self.logits(request.text, ranking.head(self.depth)))
-            for request, ranking in zip(requests, rankings, strict=True)
-        ]
+    def depth_for(self, request: Request) -> int:
+        return self.depth * (NEGATION_REACH if request.negation else 1)
 
-    def reorder(self, query: str, ranking: Ranking, logits: Sequence[float] | Floats) -> Ranking:
-        return ranking.with_head(Step.by_score(self.name, self.blend.scores(query, ranking, logits)))
+    def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
+        reranked = []
+        for request, ranking in zip(requests, rankings, strict=True):
+            products = self.blend.shortlist(request, ranking, self.depth_for(request), self.depth)
+            scores = self.blend.scores(request, ranking, self.read(request, products))
+            reranked.append(ranking.with_head(Step.by_score(self.name, scores)))
+        return reranked
+
+    def read(self, request: Request, products: Sequence[Product]) -> dict[str, float]:
+        """Logits by id, in the products' order."""
+        groups = defaultdict(list)
+        for product in products:
+            groups[nearest_wording(request, product)].append(product)
+        logits = {
+            product.id: logit
+            for query, group in groups.items()
+            for product, logit in zip(group, self.logits(query, group).tolist(), strict=True)
+        }
+        return {product.id: logits[product.id] for product in products}
 
     def logits(self, query: str, products: Sequence[Product]) -> Floats:
-        return self.model.logits(query, self.reading.texts(query, products), self.reading.budget(query))
+        texts, budget = self.reading.texts(query, products), self.reading.budget(query)
+        if self.known is None:
+            return self.model.logits(query, texts, budget)
+        new = [text for text in texts if (query, text) not in self.known]
+        self.known.update(
+            zip(((query, text) for text in new), self.model.logits(query, new, budget), strict=True)
+        )
+        return np.array([self.known[query, text] for text in texts], np.float32)
+
+
+def nearest_wording(request: Request, product: Product) -> str:
+    """The model does not know the shop's synonyms, so it is asked in the product's own words."""
+    if not request.wordings:
+        return request.text
+    title, text = product.title.casefold(), product.text().casefold()
+
+    def share(wording: str) -> float:
+        words = [re.compile(rf"\b{re.escape(word)}") for word in wording.casefold().split()]
+        return sum(bool(word.search(title)) + bool(word.search(text)) for word in words) / len(words)
+
+    return max((request.text, *request.wordings), key=share)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 
 from esstack.defaults import similarity_floor
 from esstack.elastic.capabilities import missing_fusion, why_no_native_fusion
@@ -76,39 +76,37 @@ class HybridRetriever:
         fused = Step.by_score(self.name, scores, self.settings.depth)
         # Whoever narrows a search wants the best of what is left, however far off.
         narrowed = request.filters or request.scope or request.candidates is not None
-        if not narrowed and (strangers := self.non_matches(lists)):
+        if not narrowed and (strangers := self.non_matches(request, lists)):
             return Step.by_score(
                 self.name, {id: score for id, score in fused.scores.items() if id not in strangers}
             )
         return fused
 
-    def non_matches(self, steps: Sequence[Step]) -> set[str]:
+    def non_matches(self, request: Request, steps: Sequence[Step]) -> set[str]:
         """What only kNN found, and is not similar enough: it returns neighbours for any query."""
         lexical, dense = (next((s for s in steps if s.name == member.name), None) for member in self.members)
-        if self.floor is None or lexical is None or dense is None:
+        if self.floor is None or lexical is None or dense is None or request.variants:
             return set()
-        cosines = {id: 2 * score - 1 for id, score in dense.scores.items() if id not in lexical.scores}
+        sure = {*lexical.scores, *request.first}
+        cosines = {id: 2 * score - 1 for id, score in dense.scores.items() if id not in sure}
         if not lexical.ids and max(cosines.values(), default=0) < self.floor.without_words:
             return set(cosines)
         return {id for id, cosine in cosines.items() if cosine < self.floor.each}
 
     def _retrieve(self, requests: Sequence[Request]) -> list[Ranking]:
         # A native reply lacks the members' own ranks and scores, which every hit shows and the blend needs.
-        searches = []
-        for request, *bodies in zip(
-            requests, *(m.bodies(requests, self.window) for m in self.members), strict=True
-        ):
-            searches += [(request, body, self.window) for body in bodies]
-            if self.native:
-                searches.append((request, self.native_body(bodies), self.settings.depth))
-        replies = iter(self.index.search(searches))
-        rankings = []
-        for request in requests:
-            own = zip(self.members, islice(replies, len(self.members)), strict=True)
-            lists = [member.step(scores) for member, scores in own]
-            fused = self.fuse(request, lists, next(replies) if self.native else None)
-            rankings.append(Ranking((*lists, fused)))
-        return rankings
+        own = [member.searches(requests, self.window) for member in self.members]
+        natively = self.native and not any(request.variants for request in requests)
+        fused = [
+            (parts[0][0], self.native_body([body for _, body, _ in parts]), self.settings.depth)
+            for parts in (zip(*own, strict=True) if natively else ())
+        ]
+        replies = iter(self.index.search([*chain(*own), *fused]))
+        lists = zip(*[member.steps(requests, replies, self.window) for member in self.members], strict=True)
+        return [
+            Ranking((*steps, self.fuse(request, steps, next(replies, None))))
+            for request, steps in zip(requests, lists, strict=True)
+        ]
 
     def _announce(self, reason: str | None) -> None:
         if reason:

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from esstack.elastic.index import SearchIndex
 from esstack.errors import UsageError
-from esstack.ranking.contracts import Reranker, Retriever, Rewriter
-from esstack.records import Hit, Product, Ranking, Request
+from esstack.ranking.contracts import Reranker, Retriever, Rewriter, is_paid, reach
+from esstack.records import Hits, Product, Ranking, Request
 
 MAX_QUERY_CHARACTERS = 10_000
 BASELINE = "baseline"
@@ -26,7 +27,20 @@ class Pipeline:
     def stages(self) -> list[str]:
         return [retriever.name for retriever in self.retrievers] + [stage.name for stage in self.rerankers]
 
-    def search(self, request: Request, *, top: int = 10, until: str | None = None) -> list[Hit]:
+    @property
+    def last_free_stage(self) -> str:
+        """The last that runs without a language model's reranking."""
+        free = takewhile(lambda stage: not is_paid(stage), self.rerankers)
+        return [self.retrievers[-1].name, *(stage.name for stage in free)][-1]
+
+    def warm_up(self, request: Request) -> None:
+        """Load what loads on first use, and pay for nothing."""
+        free = [rewriter for rewriter in self.rewriters if not is_paid(rewriter)]
+        for rewriter in free:
+            getattr(rewriter, "warm_up", lambda: None)()
+        replace(self, rewriters=free).run([request], self.last_free_stage)
+
+    def search(self, request: Request, *, top: int = 10, until: str | None = None) -> Hits:
         return self.with_products([request], self.run([request], until), top)[0].hits(top)
 
     def run(self, requests: Sequence[Request], until: str | None = None) -> list[Ranking]:
@@ -37,20 +51,40 @@ class Pipeline:
         for reranker in rerankers:
             getattr(reranker, "prepare", lambda: None)()  # Its model may load while retrieval runs.
         started = time.perf_counter()
-        for rewriter in self.rewriters:
-            requests = rewriter.rewrite(requests)
-        rankings = _timed(retriever.retrieve(requests), started)
+        feeds = retriever is self.retrievers[-1]
+        as_typed = retriever.name == BASELINE and not feeds  # The user's present query gets none of our help.
+        requests, rewriting_ms = (requests, {}) if as_typed else self.understand(requests)
+        rankings = [
+            replace(ranking.with_first(request.first * feeds), request=request, rewriting_ms=rewriting_ms)
+            for request, ranking in zip(requests, retriever.retrieve(requests), strict=True)
+        ]
+        rankings = _timed(rankings, started, [sum(r.cached_ms for r in each.rewrites) for each in requests])
         for reranker in rerankers:
             started = time.perf_counter()
-            rankings = self.with_products(requests, rankings, reranker.depth)
-            rankings = _timed(reranker.rerank(requests, rankings), started)
+            rankings = self.with_products(requests, rankings, [reach(reranker, r) for r in requests])
+            rankings = _timed(rerank(reranker, requests, rankings), started, [0] * len(requests))
         return rankings
 
+    def understand(self, requests: Sequence[Request]) -> tuple[list[Request], dict[str, float]]:
+        """The requests as the rewriters leave them, and the milliseconds that each took for one."""
+        open_ = [request for request in requests if not request.verbatim]
+        milliseconds = {}
+        for rewriter in self.rewriters if open_ else ():
+            started = time.perf_counter()
+            open_ = rewriter.rewrite(open_)
+            milliseconds[getattr(rewriter, "name", "")] = (time.perf_counter() - started) * 1000 / len(open_)
+        done = iter(open_)
+        return [r if r.verbatim else replace(next(done), verbatim=True) for r in requests], milliseconds
+
     def with_products(
-        self, requests: Sequence[Request], rankings: Sequence[Ranking], depth: int
+        self, requests: Sequence[Request], rankings: Sequence[Ranking], depth: int | Sequence[int]
     ) -> list[Ranking]:
         """Fetch the text of each ranking's head, where it is not there yet."""
-        missing = [[id for id in r.ids[:depth] if id not in r.products] for r in rankings]
+        depths = [depth] * len(rankings) if isinstance(depth, int) else depth
+        missing = [
+            [id for id in r.ids[:most] if id not in r.products]
+            for r, most in zip(rankings, depths, strict=True)
+        ]
         fetched = self.index.fetch(list(zip(requests, missing, strict=True)))
         # One deleted since the search still has its id.
         return [
@@ -78,12 +112,24 @@ def check_query(text: str) -> None:
         raise UsageError("The query is not valid Unicode. Check the terminal's encoding.") from None
 
 
-def _timed(rankings: Sequence[Ranking], started: float) -> list[Ranking]:
+def rerank(stage: Reranker, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
+    """An exact match stays on top whatever a model thinks. Only the shop's own rules overrule it."""
+    reranked = stage.rerank(requests, rankings)
+    if getattr(stage, "essential", False):
+        return reranked
+    return [
+        after.with_first([id for id in request.first if id in after.ids])
+        for request, after in zip(requests, reranked, strict=True)
+    ]
+
+
+def _timed(rankings: Sequence[Ranking], started: float, saved_ms: Sequence[float]) -> list[Ranking]:
+    """`saved_ms` is what a cache spared each request."""
     each = (time.perf_counter() - started) * 1000 / max(len(rankings), 1)
     return [
         ranking
         if last.cached
-        else replace(ranking, steps=(*ranking.steps[:-1], replace(last, latency_ms=each)))
-        for ranking in rankings
+        else replace(ranking, steps=(*ranking.steps[:-1], replace(last, latency_ms=each + saved)))
+        for ranking, saved in zip(rankings, saved_ms, strict=True)
         for last in ranking.steps[-1:]
     ]

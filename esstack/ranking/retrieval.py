@@ -1,19 +1,25 @@
 """Retrieval by BM25, by kNN, and by the user's own query."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice
+
+import numpy as np
 
 from esstack.elastic.index import SearchIndex, Vectors
 from esstack.elastic.requests import Json, filtered, knn_search
 from esstack.elastic.template import Template
-from esstack.models.encoder import Encoder
+from esstack.models.encoder import Encoder, unit_length
 from esstack.models.info import Floats
 from esstack.models.shelf import ModelShelf
+from esstack.ranking.fusion import reciprocal_rank_fusion
 from esstack.records import Ranking, Request, Step
 from esstack.settings import Settings
 
 CHECK_TOKENS = 256
+EXPANSION_BOOST = 0.2  # Query2doc repeats the query five times.
 
 
 class IndexRetriever(ABC):
@@ -33,8 +39,34 @@ class IndexRetriever(ABC):
 
     def retrieve(self, requests: Sequence[Request]) -> list[Ranking]:
         size = self.settings.depth
-        searches = [(*pair, size) for pair in zip(requests, self.bodies(requests, size), strict=True)]
-        return [Ranking((self.step(scores),)) for scores in self.index.search(searches)]
+        replies = iter(self.index.search(self.searches(requests, size)))
+        return [Ranking((step,)) for step in self.steps(requests, replies, size)]
+
+    def searches(self, requests: Sequence[Request], size: int) -> list[tuple[Request, Json, int]]:
+        """One for each request, and one for each of its variants."""
+        each = [
+            one
+            for request in requests
+            for one in (
+                request,
+                *(replace(request, text=v, wordings=(), expansion="") for v in request.variants),
+            )
+        ]
+        return [(*pair, size) for pair in zip(each, self.bodies(each, size), strict=True)]
+
+    def steps(
+        self, requests: Sequence[Request], replies: Iterator[Mapping[str, float]], size: int
+    ) -> list[Step]:
+        """Takes the replies to `searches`."""
+        steps = []
+        for request in requests:
+            own, *others = map(self.step, islice(replies, 1 + len(request.variants)))
+            if others:
+                lists = [own, *others]
+                fused = reciprocal_rank_fusion(lists, [1] * len(lists), self.settings.rrf_k)
+                own = Step.by_score(self.name, fused, size)
+            steps.append(own)
+        return steps
 
 
 class Bm25Retriever(IndexRetriever):
@@ -48,7 +80,15 @@ class Bm25Retriever(IndexRetriever):
         return [{"query": self._query(request)} | self.index.tie_break() for request in requests]
 
     def _query(self, request: Request) -> Json:
-        query = self.index.lexical_query(request, self.weights)
+        def matching(text: str) -> Json:
+            return self.index.lexical_query(replace(request, text=text), self.weights)
+
+        query = matching(request.text)
+        if request.wordings:
+            query = {"dis_max": {"queries": [query, *map(matching, request.wordings)]}}
+        if request.expansion:
+            added = {"bool": {"must": matching(request.expansion), "boost": EXPANSION_BOOST}}
+            query = {"bool": {"should": [query, added]}}
         return filtered(query, self.index.restrictions(request), match_needed=request.candidates is None)
 
 
@@ -78,8 +118,15 @@ class DenseRetriever(IndexRetriever):
             texts, prompt=self.encoder.default_prompts()[0] if prompt is None else prompt
         )
 
+    def request_vectors(self, requests: Sequence[Request]) -> list[Floats]:
+        """The mean over a request's wordings and its expansion."""
+        texts = [[r.text, *r.wordings, *filter(None, [r.expansion])] for r in requests]
+        rows = iter(self.query_vectors([text for own in texts for text in own]))
+        groups = [np.array(list(islice(rows, len(own)))) for own in texts]
+        return [group[0] if len(group) == 1 else unit_length(group.mean(axis=0)) for group in groups]
+
     def bodies(self, requests: Sequence[Request], size: int) -> list[Json]:
-        vectors = self.query_vectors([request.text for request in requests])
+        vectors = self.request_vectors(requests)
         return [
             knn_search(
                 self.vectors.field,

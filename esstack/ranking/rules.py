@@ -39,15 +39,13 @@ class Rules:
         return {"bool": {"filter": [*by_id, *filter_clauses(rule.where, self.index.fields)]}}
 
     def clauses(self, action: str, request: Request) -> list[Json]:
-        return [
-            self.picks(rule) for rule in self.rules if rule.action == action and rule.applies_to(request.text)
-        ]
+        return [self.picks(rule) for rule in self.rules if rule.action == action and rule.applies_to(request)]
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         return [self._apply(request, ranking) for request, ranking in zip(requests, rankings, strict=True)]
 
     def _apply(self, request: Request, ranking: Ranking) -> Ranking:
-        rules = [rule for rule in self.rules if rule.applies_to(request.text)]
+        rules = [rule for rule in self.rules if rule.applies_to(request)]
         pinned = [id for rule in rules if rule.action == "pin" for id in rule.ids]
         candidates = list(dict.fromkeys([*ranking.ids, *pinned]))
         # With the request's own restrictions, so that a pin cannot get past a filter.

@@ -54,7 +54,7 @@ def export(
     body = _lexical_body(lexical, notes)
     if isinstance(last, HybridRetriever) and isinstance(dense, DenseRetriever):
         body = _with_vectors(body, last, dense, notes)
-    if left_out := [stage.name for stage in pipeline.rerankers]:
+    if left_out := [getattr(part, "name", "") for part in (*pipeline.rewriters, *pipeline.rerankers)]:
         notes.append(f"Left out, since they run in esstack: {', '.join(left_out)}.")
     if settings.llm:
         notes.append("The LLM stage is left out too, also from the score of the whole pipeline.")

@@ -1,53 +1,80 @@
-"""Lets a reranker fail, or run out of time, without failing the search."""
+"""Lets a reranker or an LLM's rewriting fail, or run out of time, without failing the search."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
 
 from esstack.progress import log
-from esstack.ranking.contracts import Reranker
+from esstack.ranking.contracts import is_paid, reach
 from esstack.ranking.pipeline import Pipeline
-from esstack.records import Ranking, Request, Step
+from esstack.records import Ranking, Request, Rewrite, Step
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Forgiving:
-    stage: Reranker
+    """Stands in for a reranker or for a rewriter."""
+
+    part: Any
     pool: ThreadPoolExecutor
 
     @property
     def name(self) -> str:
-        return self.stage.name
+        return str(self.part.name)
 
     @property
     def depth(self) -> int:
-        return self.stage.depth
+        return int(self.part.depth)
+
+    def depth_for(self, request: Request) -> int:
+        return reach(self.part, request)
+
+    def rewrite(self, requests: Sequence[Request]) -> list[Request]:
+        # At most half of the time, so that a slow rewriter leaves the rerankers theirs.
+        deadline = requests[0].deadline
+        done = self._attempt(
+            partial(self.part.rewrite, requests), deadline and (deadline + time.monotonic()) / 2
+        )
+        if isinstance(done, str):
+            return [request.rewritten(Rewrite(self.name, fallback=done)) for request in requests]
+        return list(done)
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
-        deadline, reason = requests[0].deadline, "out of time"
+        done = self._attempt(partial(self.part.rerank, requests, rankings), requests[0].deadline)
+        if isinstance(done, str):
+            return [ranking.with_head(Step(self.name, (), fallback=done)) for ranking in rankings]
+        return list(done)
+
+    def _attempt(self, action: Callable[[], T], deadline: float | None) -> T | str:
+        """The result, or why there is none."""
         if deadline is None:
-            return self.stage.rerank(requests, rankings)
+            return action()
         if time.monotonic() < deadline:
-            work = self.pool.submit(self.stage.rerank, requests, rankings)
+            work = self.pool.submit(action)
             try:
                 return work.result(deadline - time.monotonic())
             except TimeoutError:
                 work.cancel()
             except Exception as error:
                 log.warning("The stage %s failed: %s", self.name, error)
-                reason = "failed"
-        return [ranking.with_head(Step(self.name, (), fallback=reason)) for ranking in rankings]
+                return "failed"
+        return "out of time"
 
 
 def forgiving(pipeline: Pipeline, pools: dict[str, ThreadPoolExecutor], workers: int) -> Pipeline:
     """Each stage has threads of its own, so that a hanging LLM cannot starve the cross-encoder."""
-    stages = [
-        stage
-        if getattr(stage, "essential", False)
-        else Forgiving(
-            stage, pools.setdefault(stage.name, ThreadPoolExecutor(workers, f"esstack-{stage.name}"))
+
+    def wrapped(part: Any) -> Forgiving:
+        return Forgiving(
+            part, pools.setdefault(part.name, ThreadPoolExecutor(workers, f"esstack-{part.name}"))
         )
-        for stage in pipeline.rerankers
-    ]
-    return replace(pipeline, rerankers=stages)
+
+    return replace(
+        pipeline,
+        rewriters=[wrapped(rewriter) if is_paid(rewriter) else rewriter for rewriter in pipeline.rewriters],
+        rerankers=[s if getattr(s, "essential", False) else wrapped(s) for s in pipeline.rerankers],
+    )

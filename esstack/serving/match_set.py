@@ -38,6 +38,7 @@ class Matches:
 def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> Ranking:
     """The pipeline's order, without what only filled a filtered page, and without what is blocked."""
     (ranking,) = pipeline.run([request], stage)
+    request = ranking.request or request
     rules = next((reranker for reranker in pipeline.rerankers if isinstance(reranker, Rules)), None)
     if rules and not ranking.step(rules.name):  # Stopping at an early stage must not get past a block.
         blocks = [rule for rule in rules.rules if rule.action == "block"]
@@ -46,9 +47,9 @@ def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> R
         pins = [
             rule
             for rule in (rules.rules if rules else ())
-            if rule.action == "pin" and rule.applies_to(request.text)
+            if rule.action == "pin" and rule.applies_to(request)
         ]
-        strangers = hybrid.non_matches(ranking.steps) - {id for rule in pins for id in rule.ids}
+        strangers = hybrid.non_matches(request, ranking.steps) - {id for rule in pins for id in rule.ids}
         last = ranking.steps[-1]
         kept = replace(last, ids=tuple(id for id in last.ids if id not in strangers))
         ranking = replace(ranking, steps=(*ranking.steps[:-1], kept))
@@ -56,7 +57,7 @@ def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> R
 
 
 def page_of(pipeline: Pipeline, request: Request, ranking: Ranking, window: Window) -> Matches:
-    index = pipeline.index
+    index, request = pipeline.index, ranking.request or request
     ranked, below = index.by_id(ranking.ids), _below(pipeline, request, ranking)
     everything = {
         "bool": {"should": [ranked, below], "minimum_should_match": 1, "filter": index.restrictions(request)}

@@ -15,7 +15,7 @@ from esstack.elastic.failures import RefusedError
 from esstack.errors import EsstackError, UsageError
 from esstack.progress import log
 from esstack.ranking.cross_encoding import CrossEncoderReranker
-from esstack.ranking.pipeline import Pipeline, check_query
+from esstack.ranking.pipeline import BASELINE, Pipeline, check_query
 from esstack.records import Hit, Product, Ranking, Request, Step
 from esstack.serving.click_log import ClickLog
 from esstack.serving.experiments import swap_first, team_draft
@@ -68,11 +68,9 @@ class Service:
             if list(map(id, opened)) == list(map(id, self._opened)):
                 return
             for pipeline in opened:
-                free = [name for name in pipeline.stages if name not in ("llm", "rules")][-1]
-                with contextlib.suppress(
-                    UsageError
-                ):  # A template may need a parameter that only callers give.
-                    pipeline.run([Request("warm up")], free)
+                # A template may need a parameter that only callers give.
+                with contextlib.suppress(UsageError):
+                    pipeline.warm_up(Request("warm up"))
                 for stage in pipeline.rerankers:
                     if isinstance(stage, CrossEncoderReranker):
                         stage.logits("warm up", [Product("", "warm up")] * stage.depth)
@@ -96,7 +94,7 @@ class Service:
         pipeline = self.pipelines[0]
         (ranking,) = pipeline.run([request])
         apart = [
-            pipeline.run([request], name)[0].steps[-1]
+            pipeline.run([request if name == BASELINE else ranking.request or request], name)[0].steps[-1]
             for name in pipeline.stages[: len(pipeline.retrievers) - 1]
         ]
         steps = (
@@ -105,7 +103,7 @@ class Service:
         )
         shown = Step("", tuple({id: None for step in steps for id in step.ids[:top]}))
         (filled,) = pipeline.with_products([request], [ranking.then(shown)], len(shown.ids))
-        return Ranking(steps, filled.products)
+        return replace(filled, steps=steps)
 
     def rerank(self, query: str, documents: Sequence[str], tokens: int, deadline: float) -> list[float]:
         """The cross-encoder's raw logits."""

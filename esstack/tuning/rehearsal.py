@@ -12,10 +12,10 @@ from esstack.models.shelf import ModelShelf
 from esstack.ranking.assembly import assemble
 from esstack.ranking.cross_encoding import CrossEncoderReranker
 from esstack.ranking.hybrid import HybridRetriever
-from esstack.ranking.pipeline import Pipeline
+from esstack.ranking.pipeline import Pipeline, rerank
 from esstack.ranking.retrieval import IndexRetriever
 from esstack.records import Product, Ranking, Step
-from esstack.settings import Settings
+from esstack.settings import WITHOUT_LLM, Settings
 
 Changes = Mapping[str, Any]
 # The settings that each list depends on, beside its length.
@@ -39,14 +39,14 @@ class Rehearsal:
         self.before_searching: Callable[[Settings], None] = lambda settings: None
         self.pace = Pace(per_second)
         self._batch = 1 if per_second else BATCH
-        self._requests = list(trial.requests.values())
+        self._requests, _ = self.pipeline({}).understand(list(trial.requests.values()))
         self._lists: dict[str, list[Step]] = {}
         self._fused: tuple[str, list[Ranking]] = "", []
         self._products: list[dict[str, Product]] = [{} for _ in self._requests]
-        self._logits: dict[object, list[dict[str, float]]] = {}
+        self._logits: dict[object, dict[tuple[str, str], float]] = {}
 
     def pipeline(self, changes: Changes) -> Pipeline:
-        settings = self.settings.changed(**changes, llm=None)
+        settings = self.settings.changed(**{**changes, **WITHOUT_LLM})
         return assemble(self.index.searching(settings.text_fields), settings, self.models)
 
     def run(self, changes: Changes) -> Run:
@@ -79,7 +79,10 @@ class Rehearsal:
                 steps = [(step,) for step in self._list(last, settings.depth, settings)]
             self._fused = (
                 key,
-                [Ranking(own, products) for own, products in zip(steps, self._products, strict=True)],
+                [
+                    Ranking(own, products).with_first(request.first)
+                    for own, products, request in zip(steps, self._products, self._requests, strict=True)
+                ],
             )
         return self._fused[1]
 
@@ -100,15 +103,9 @@ class Rehearsal:
         ]
 
     def _rerank(self, stage: CrossEncoderReranker, rankings: Sequence[Ranking]) -> list[Ranking]:
-        self._fetch([ranking.ids[: stage.depth] for ranking in rankings])
-        known = self._logits.setdefault((stage.model_name, stage.reading), [{} for _ in rankings])
-        reranked = []
-        for request, ranking, logits in zip(self._requests, rankings, known, strict=True):
-            head = ranking.head(stage.depth)
-            if new := [product for product in head if product.id not in logits]:
-                logits.update(zip((p.id for p in new), stage.logits(request.text, new).tolist(), strict=True))
-            reranked.append(stage.reorder(request.text, ranking, [logits[product.id] for product in head]))
-        return reranked
+        self._fetch([r.ids[: stage.depth_for(q)] for q, r in zip(self._requests, rankings, strict=True)])
+        known = self._logits.setdefault((stage.model_name, stage.reading), {})
+        return rerank(replace(stage, known=known), self._requests, rankings)
 
     def _fetch(self, heads: Sequence[Sequence[str]]) -> None:
         lacking = [

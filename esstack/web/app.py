@@ -77,7 +77,9 @@ def create_app(service: Service, grades: GradeBook, *, local: bool, workers: int
             ],
             total=page.total,
             facets=page.facets,
-            fallbacks={step.name: step.fallback for step in steps if step.fallback},
+            query=page.ranking.request.text if page.ranking.request else query.q,
+            rewrites=page.ranking.notes,
+            fallbacks=page.ranking.fallbacks,
             query_id=page.query_id,
             explanation=[
                 {"stage": s.name, "hits": len(s.ids), "latency_ms": round(s.latency_ms, 2)} for s in steps
@@ -131,6 +133,7 @@ def create_app(service: Service, grades: GradeBook, *, local: bool, workers: int
                 {"name": s.name, "ids": s.ids, "latency_ms": s.latency_ms, "fallback": s.fallback}
                 for s in ranking.steps
             ],
+            "rewrites": ranking.notes,
             "titles": {id: product.label for id, product in ranking.products.items()},
             "grades": grades.grades(query.q),
             "scale": list(grades.scale.items()),
@@ -167,7 +170,14 @@ def _static(file: str, _: Any) -> Response:
 def _request(query: schemas.SearchQuery, service: Service) -> Request:
     parameters = {name: value for name, _, value in (pair.partition("=") for pair in query.param)}
     filters = tuple(query.filter)
-    return Request(query.q, query.locale, filters=filters, parameters=parameters, deadline=service.deadline())
+    return Request(
+        query.q,
+        query.locale,
+        filters=filters,
+        parameters=parameters,
+        deadline=service.deadline(),
+        verbatim=query.verbatim,
+    )
 
 
 def _encodable(text: str) -> str:

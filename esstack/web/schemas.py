@@ -25,6 +25,7 @@ class SearchQuery(BaseModel, extra="forbid"):
     facet: list[Name] = Field([], max_length=20, description="A field to count values of; may be repeated.")
     stage: Name | None = Field(None, description="Stop after this stage.")
     explain: bool = Field(False, description="Add each stage's time and length.")
+    verbatim: bool = Field(False, description="Search for the text as typed, with no rewriting.")
     locale: str = Field("", max_length=40)
     param: list[Name] = Field([], max_length=50, description="`NAME=VALUE`, for the query template.")
     client_id: str = Field(
@@ -54,6 +55,8 @@ class SearchReply(BaseModel):
     hits: list[FoundHit]
     total: int
     facets: dict[str, Any]
+    query: str = Field(description="The text that was searched for.")
+    rewrites: dict[str, str] = Field(description="What each rewriter changed.")
     fallbacks: dict[str, str] = Field(description="The stages that kept the previous stage's order, and why.")
     query_id: str | None = Field(description="To send with clicks, when they are logged.")
     explanation: list[dict[str, Any]] | None

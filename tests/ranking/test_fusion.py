@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack import Ranking, Step
+from esstack import Ranking, Request, Step
 from esstack.models.text import condense, needless_words
 from esstack.ranking.blending import Blend
 from esstack.ranking.fusion import linear_fusion, reciprocal_rank_fusion
@@ -39,7 +39,9 @@ def test_fusion_keeps_every_product_and_stays_in_range(first, second):
 @given(scores, st.lists(st.floats(-20, 20), max_size=8), st.floats(0, 1))
 def test_reranking_reorders_the_head_and_keeps_the_tail(first, logits, share):
     before, depth = ranking(dict.fromkeys(first, "red mug"), **first), min(len(logits), len(first))
-    blended = Blend(share, {"bm25": 1}, 0.75).scores("mug without lid", before, logits[:depth])
+    blended = Blend(share, {"bm25": 1}, 0.75).scores(
+        Request("mug"), before, dict(zip(before.ids, logits, strict=False))
+    )
     after = before.with_head(Step.by_score("cross_encoder", blended))
     assert np.isfinite(list(blended.values())).all()
     assert (set(after.ids[:depth]), after.ids[depth:]) == (set(before.ids[:depth]), before.ids[depth:])
@@ -49,7 +51,7 @@ def test_a_product_rises_with_the_products_that_are_like_it():
     titles = {"a": "oak dining table", "b": "steel lamp", "c": "oak dining table large", "d": "rug"}
     before = ranking(titles, a=9, b=5, c=5, d=0)
     alone, together = (
-        Blend(0.5, {"bm25": 1}, weight).scores("mug without lid", before, [4, 1.1, 1, -5])
+        Blend(0.5, {"bm25": 1}, weight).scores(Request("mug"), before, {"a": 4, "b": 1.1, "c": 1, "d": -5})
         for weight in (0, 0.75)
     )
     assert alone["b"] > alone["c"]

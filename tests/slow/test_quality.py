@@ -11,8 +11,8 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "floors"),
     [
-        ("esci", {"cross_encoder": 0.755}),
-        ("wands", {"cross_encoder": 0.70}),
+        ("esci", {"cross_encoder": 0.775}),
+        ("wands", {"cross_encoder": 0.72}),
         ("beir/scifact", {"bm25": 0.691 - 0.02, "dense": 0.645 - 0.015}),
         ("beir/nfcorpus", {"bm25": 0.344 - 0.02, "dense": 0.316 - 0.015}),
     ],

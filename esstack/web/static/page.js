@@ -84,7 +84,8 @@ async function search() {
     showGrades();
     $("keys").replaceChildren(...reply.scale.slice(0, 9).flatMap(([, label], i) => [element("kbd", {}, String(i + 1)), ` ${label} `]));
     $("help").hidden = false;
-    $("status").textContent = reply.stages.at(-1).ids.length ? "Arrows show each product's move from the stage before." : "Nothing found.";
+    const outcome = reply.stages.at(-1).ids.length ? "Arrows show each product's move from the stage before." : "Nothing found.";
+    $("status").textContent = [...Object.values(reply.rewrites), outcome].join(" ");
   } catch (error) {
     if (turn === latest) $("status").textContent = error.message;
   }

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack import Ranking, Step
-from esstack.negation import find_negation, freedom
+from esstack import Ranking, Request, Step
 from esstack.ranking.blending import Blend
 from esstack.records import Product
+from esstack.understanding.negation import Negations, find_negation, freedom
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,11 @@ from esstack.records import Product
         ("non-stick pan", ("stick",)),
         ("chair no arm rest", ("arm rest",)),
         ("funda sin cordón para móvil", ("cordón",)),
+        ("zapatillas sin cordones mujer", ("cordones",)),
+        ("toys not from china", ("china",)),
+        ("do not disturb sign", None),
         ("no show socks", None),
+        ("no. 2 pencils", None),
         ("pencils no. 2", None),
         ("chanel no 5", None),
         ("notebook nonsense", None),
@@ -33,12 +37,15 @@ def test_what_a_query_rules_out(query, unwanted):
     [
         ("Lamp with 6 ft cord", "", -1),
         ("Corded lamp", "", -1),
-        ("Cordless lamp", "", 1),
-        ("Cord-free lamp", "", 1),
-        ("Lamp, no plugs or cords", "", 1),
+        ("Cordless lamp", "", 0.5),
+        ("Cord-free lamp", "", 0.5),
+        ("Lamp, no plugs or cords", "", 0.5),
         ("Record lamp", "", 0),
-        ("Lamp", "Has a long cord", -0.5),
-        ("Lamp", "Cord not included", 0.5),
+        ("Lamp", "Has a long cord", -0.8),
+        ("Lamp", "Cord not included", 0.4),
+        ("Lamp with cord, BPA free", "", -1),
+        ("Cord and plug free lamp", "", 0.5),
+        ("Uncorded lamp", "", 0.5),
     ],
 )
 def test_whether_a_product_has_it(title, description, expected):
@@ -50,10 +57,11 @@ def test_whether_a_product_has_it(title, description, expected):
 def test_the_blend_puts_the_product_without_it_first():
     products = {"a": Product("a", "Mug with lid"), "b": Product("b", "Mug"), "c": Product("c", "Mug, no lid")}
     ranking, blend = Ranking((Step.in_order("bm25", "abc"),), products), Blend(0.5, {"bm25": 1}, 0, 2.5)
-    orders = [
-        Step.by_score("", blend.scores(query, ranking, [3, 2, 1])).ids for query in ("mug", "mug without lid")
-    ]
-    assert orders == [("a", "b", "c"), ("c", "b", "a")]
+    requests = Negations().rewrite([Request("mug"), Request("mug without lid")])
+    orders = [Step.by_score("", blend.scores(r, ranking, {"a": 3, "b": 1, "c": 2})).ids for r in requests]
+    assert orders[0][0] == "a" and orders[1] == ("c", "b", "a")
+    strict = Blend(0.5, {"bm25": 1}, 0, 5)
+    assert [[p.id for p in strict.shortlist(r, ranking, 3, 2)] for r in requests] == [["a", "b"], ["b", "c"]]
 
 
 @given(

@@ -1,0 +1,1 @@
+"""Rewriters: each maps a request to one that says better what the user is after."""
