@@ -7,7 +7,7 @@ from functools import cached_property
 
 from rapidfuzz.distance import OSA
 
-from esstack.elastic.analysis import STARTS_UNSPACED
+from esstack.elastic.analysis import STARTS_UNSPACED, python_analyzer
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.requests import Json
 from esstack.elastic.words import Words
@@ -158,6 +158,9 @@ def _likeliest(word: str, near: set[str], language: str) -> list[str]:
         for at in range(2, len(word) - 1)
         if min(dictionary.zipf(word[:at], language), dictionary.zipf(word[at:], language)) > 2.5
     ]
+    stem = python_analyzer(language)
+    if dictionary.zipf(word, language) >= REAL_WORD and stem(word) in map(stem, near):
+        return []  # Only another form of it, which retrieval finds as it is.
     ranked = sorted(
         (other for other in near if other.replace("'", "").isalpha() and other != word),
         key=lambda other: (slip_cost(word, other), -dictionary.zipf(other, language), other),

@@ -117,7 +117,7 @@ def test_a_timed_out_or_partial_search_is_an_error(proxied, proxy, demo, damage,
 
     proxy.intercept = at("_msearch", spoil)
     with pytest.raises(ServerError, match=message):
-        proxied.search("mug", index=demo)
+        proxied.search("mug", index=demo, verbatim=True)
 
 
 def test_a_server_that_does_not_answer_in_time(stack_with, proxy, demo):

@@ -43,7 +43,8 @@ def test_native_and_python_fusion_agree(stack_with, cluster, proxy, demo, fusion
     in_a_container = cluster["username"] == "elastic"  # That server has the real retrievers.
     proxy.intercept = None if in_a_container else native_fusion()
     pipelines = [
-        stack_with(url=proxy.url, fusion=fusion, native_fusion=on).pipeline(demo) for on in (True, False)
+        stack_with(url=proxy.url, fusion=fusion, native_fusion=on, understand="none").pipeline(demo)
+        for on in (True, False)
     ]
     native, python = (pipeline.run(QUERIES) for pipeline in pipelines)
     assert [p.retrievers[-1].description for p in pipelines] == [f"{fusion}, native", f"{fusion}, in Python"]
@@ -61,7 +62,14 @@ def test_native_rrf_gives_as_many_hits_as_were_asked_for(stack, stack_with, prox
     """llama_index 8635"""
     load(stack, name, {f"p{n}": f"mug number {n}" for n in range(30)})
     proxy.intercept = native_fusion()
-    assert len(stack_with(url=proxy.url, depth=15).search("mug", index=name, top=15, stage="hybrid")) == 15
+    assert (
+        len(
+            stack_with(url=proxy.url, depth=15).search(
+                "mug", index=name, top=15, stage="hybrid", verbatim=True
+            )
+        )
+        == 15
+    )
     fused = next(r for r in proxy.requests if r.path.endswith("_msearch")).lines[-1]["retriever"]["rrf"]
     assert fused["rank_window_size"] == fused["retrievers"][1]["knn"]["k"] == 15
 
@@ -115,7 +123,7 @@ def test_a_search_that_fails_inside_a_200_names_its_query(proxied, proxy, demo):
 
     proxy.intercept = spoil_the_second
     with pytest.raises(ServerError, match=r"'gift for a runner'.*dimensions"):
-        proxied.pipeline(demo).run(QUERIES, "dense")
+        proxied.pipeline(demo, understand="none").run(QUERIES, "dense")
 
 
 def test_operators_in_a_query_are_plain_text(stack, name):

@@ -38,6 +38,7 @@ def shop(stack, tmp_path_factory):
         ("office choir", "office chair"),
         ("choir robes", "choir robes"),
         ("brimnez", "brimnez"),
+        ("office chairs", "office chairs"),
         ("leeks", "leeks"),
         ("olay", "olay"),
         ("WH-1000XM3 HEADPHNOES x", "WH-1000XM3 HEADPHNOES x"),
