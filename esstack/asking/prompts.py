@@ -17,6 +17,8 @@ def helps(question: str, query: str, texts: Sequence[str]) -> Prompt:
     # A later search looks for one missing fact, whose document may not resemble the question.
     looked_for = f"\nLooked for: {query}" * (query != question)
     task = "Does the document help to answer the question, or a part of it? Reply yes or no."
+    if _may_be_claim(question):  # Else the model drops the evidence against it.
+        task = "Is the document about the subject of the question, or a part of it? Reply yes or no."
     return Prompt(SYSTEM, f"{_documents(texts)}\n\nQuestion: {question}{looked_for}\n\n{task}", 4, YES_OR_NO)
 
 
@@ -36,7 +38,7 @@ def next_query(question: str, queries: Sequence[str], texts: Sequence[str]) -> P
 
 def final_answer(question: str, texts: Sequence[str]) -> Prompt:
     task = "Answer in one or two sentences, from the documents alone."
-    if "?" not in question:  # Small models would answer a real question with "support".
+    if _may_be_claim(question):  # Small models would answer a real question with "support".
         task += " If the question is a claim, say whether they support or contradict it."
     return Prompt(SYSTEM, f"{_documents(texts)}\n\n{task}\n\nQuestion: {question}", 2 * ANSWER_WORDS)
 
@@ -50,6 +52,10 @@ def fitted(
     lengths = range(SHORTEST_TEXT, max(map(len, texts), default=0))
     count = bisect_left(lengths, True, key=lambda length: not fits(build([text[:length] for text in texts])))
     return build([text[: lengths[count - 1]] for text in texts]) if count else None
+
+
+def _may_be_claim(question: str) -> bool:
+    return "?" not in question
 
 
 def _documents(texts: Sequence[str]) -> str:
