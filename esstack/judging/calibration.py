@@ -51,7 +51,7 @@ class Calibration:
     jurors: dict[str, dict[str, Any]]
     slices: dict[str, dict[str, Any]]
     """The least agreed first."""
-    stage_order: dict[str, Any]
+    stage_order: dict[str, Any] | None
     disagreements: list[dict[str, Any]]
     sitting: dict[str, Any]
     judge_is_reranker: str | None = None
@@ -112,8 +112,15 @@ def calibrate(
 
 def stage_order(
     by_query: Mapping[str, Sequence[Compared]], runs: Mapping[str, Run], grades: Sequence[float], top: int
-) -> dict[str, Any]:
-    """Both labellers score the stages on the same pairs, with all other hits taken out of the lists."""
+) -> dict[str, Any] | None:
+    """Both labellers score the stages on the same pairs, with all other hits taken out of the lists.
+
+    A query counts only if every stage fills its top with such pairs. A shorter list loses under any labels, and
+    a judge that praised everything would seem to agree.
+    """
+    by_query = {id: own for id, own in by_query.items() if _fills_every_top(own, runs, top)}
+    if len(by_query) < 2 or len(runs) < 2:
+        return None
     metric, gains, scores = f"ndcg@{top}", Gains({grade: grade for grade in grades}, grades[-2]), {}
     for who in ("people", "judge"):
         queries = [
@@ -137,10 +144,17 @@ def stage_order(
             swapped.append({"stages": [a, b] if theirs.mean() < 0 else [b, a], "clear_to_people": clear})
     return {
         "metric": metric,
+        "queries": len(by_query),
         "scores": {name: {who: float(scores[who][name].mean()) for who in scores} for name in runs},
         "alike": alike,
         "swapped": swapped,
     }
+
+
+def _fills_every_top(own: Sequence[Compared], runs: Mapping[str, Run], top: int) -> bool:
+    ids = {pair.product.id for pair in own}
+    fewest = min(len(ids.intersection(run[own[0].query.id])) for run in runs.values())
+    return len(ids) > 1 and fewest >= min(top, len(ids))
 
 
 def _draw(

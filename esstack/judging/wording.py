@@ -91,12 +91,14 @@ def _biases(facts: Facts) -> list[str]:
     ]
 
 
-def _stage_order(order: Facts) -> str:
-    if len(order["scores"]) < 2:
-        return ""
+def _stage_order(order: Facts | None) -> str:
+    if order is None:
+        return "Order of the stages: unknown, as it needs two stages that find several labelled products a query."
     rows = [[name, f"{by['people']:.3f}", f"{by['judge']:.3f}"] for name, by in order["scores"].items()]
     lines = [
-        aligned([[f"{metric_title(order['metric'])} on these pairs", "People", "Judge"], *rows]),
+        aligned(
+            [[f"{metric_title(order['metric'])} on {order['queries']:,} queries", "People", "Judge"], *rows]
+        ),
         f"Both order {order['alike']} of {order['alike'] + len(order['swapped'])} pairs of stages alike.",
     ]
     lines += [

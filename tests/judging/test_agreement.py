@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack.judging import agreement
+from esstack.judging.calibration import Compared, stage_order
 from esstack.judging.jury import Ruling, Vote, label_order
+from esstack.records import JudgedQuery, Product
 
 GRADES = (2.0, 1.0, 0.0)
 
@@ -69,3 +71,16 @@ def test_each_repeat_has_another_label_first(query, repeat):
     assert sorted(order) == sorted(GRADES)
     assert order == label_order(GRADES, query, repeat)
     assert order[0] != label_order(GRADES, query, repeat - 1)[0]
+
+
+def test_a_judge_that_praises_everything_does_not_order_the_stages_as_people_do():
+    queries = [JudgedQuery(str(number), "q", {}) for number in range(12)]
+    by_query = {
+        q.id: [Compared(q, Product(id), grade, Ruling([vote(2)])) for id, grade in (("good", 2), ("bad", 0))]
+        for q in queries
+    }
+    better = {q.id: ["good", "unlabelled", "bad"] for q in queries}
+    worse = {q.id: ["bad", "good"] for q in queries} | {"0": ["bad"], "1": []}
+    order = stage_order(by_query, {"worse": worse, "better": better}, GRADES, 2)
+    assert (order["queries"], order["alike"]) == (10, 0)
+    assert order["swapped"] == [{"stages": ["better", "worse"], "clear_to_people": True}]

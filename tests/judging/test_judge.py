@@ -191,6 +191,7 @@ def test_the_blind_sample_is_safe_and_reads_back(stack_with, name, oracle):
             assert (list(query.peoples_grades.values()), len(query.by_model)) == ([2, 2], 1)
         found = stack.calibrate(index=name, llm=oracle.spec, judgments="blind.csv")
         assert (found.confusion[1], len(oracle.chats)) == ([0, 0, 0, 2], 6)
+        assert found.stage_order is None
     finally:
         stack.drop(name)
 
