@@ -182,6 +182,8 @@ class Step:
     """The answer came from a cache, and `latency_ms` is what it took the first time."""
     traces: Mapping[str, str] = field(default_factory=dict)
     """By product id, the reasons that a model gave."""
+    logits: Mapping[str, float] = field(default_factory=dict)
+    """A model's own scores, where `scores` blends them with others."""
 
     @classmethod
     def by_score(cls, name: str, scores: Mapping[str, float], limit: int | None = None) -> Step:
@@ -273,6 +275,10 @@ class Ranking:
         )
         hits.ranking = self
         return hits
+
+    @property
+    def latency_ms(self) -> float:
+        return sum(step.latency_ms for step in self.steps)
 
     @property
     def notes(self) -> dict[str, str]:

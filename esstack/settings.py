@@ -31,6 +31,8 @@ PATHS = (
     "template",
     "baseline",
     "synonyms",
+    "ltr",
+    "pre_ranker",
     "ca_cert",
     "click_log",
 )  # In a settings file, these start from its folder.
@@ -217,6 +219,10 @@ class Settings(BaseSettings):
     condense: bool | None = Field(
         None, description="Spare the cross-encoder punctuation and repeated words. Unset: for products."
     )
+
+    # Trained rankers
+    pre_ranker: Path | None = Field(None, description="Model folder from `train ltr --pre-rank`.")
+    ltr: Path | None = Field(None, description="Model folder from `train ltr` or `train clicks`.")
 
     # Where models run
     device: str = Field("auto", description="`cpu`, `cuda`, `cuda:1`, `mps`... `auto` takes an NVIDIA GPU.")

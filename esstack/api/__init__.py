@@ -5,7 +5,8 @@ from esstack.api.catalogues import Catalogues
 from esstack.api.improving import Improving
 from esstack.api.judging import Judging
 from esstack.api.shipping import Shipping
+from esstack.api.training import Training
 
 
-class Stack(Asking, Catalogues, Improving, Judging, Shipping):
+class Stack(Asking, Catalogues, Improving, Judging, Shipping, Training):
     """One cluster and one set of settings. Keyword arguments are settings, as in `Stack(url=...)`."""

@@ -17,6 +17,7 @@ from esstack.cli.sample_queries import sample_queries
 from esstack.cli.search import search
 from esstack.cli.serve import export, serve
 from esstack.cli.server import server
+from esstack.cli.train import train
 from esstack.cli.tune import sweep, tune
 
 
@@ -32,6 +33,7 @@ from esstack.cli.tune import sweep, tune
         score,
         judge,
         tune,
+        train,
         sweep,
         serve,
         export,

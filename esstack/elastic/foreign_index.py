@@ -80,6 +80,9 @@ class ForeignIndex(SearchIndex):
     def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json:
         return multi_match(request.text, self.searched)
 
+    def field_queries(self, request: Request) -> dict[str, Json]:
+        return {field: multi_match(request.text, [field]) for field in self.word_fields}
+
     def fetch(self, wanted: Sequence[tuple[Request, Sequence[str]]]) -> list[dict[str, Product]]:
         """By a search, which unlike a get works through an alias of several indices and with custom routing."""
         # With the request's filters, so that of several variants one that matched is read.

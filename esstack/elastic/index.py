@@ -50,6 +50,10 @@ class SearchIndex(ABC):
     def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json: ...
 
     @abstractmethod
+    def field_queries(self, request: Request) -> dict[str, Json]:
+        """A lexical query for each text field alone."""
+
+    @abstractmethod
     def check_encoder(self, model: str, weights_hash: str, encode: Encode, document_prompt: str) -> None:
         """Raises unless this is the model that made the index's vectors."""
 

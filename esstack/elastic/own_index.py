@@ -61,6 +61,9 @@ class OwnIndex(SearchIndex):
         fields = [f"terms.{language}.{name}^{weight}" for name, weight in weights.items() if weight]
         return multi_match(self.recipe.terms(request.text, locale), fields)
 
+    def field_queries(self, request: Request) -> dict[str, Json]:
+        return {name: self.lexical_query(request, {name: 1}) for name in ("all", *TEXT_FIELDS)}
+
     def tie_break(self) -> Json:
         return {
             "sort": ["_score", "id"]

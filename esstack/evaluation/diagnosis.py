@@ -73,6 +73,11 @@ def advise(summary: Mapping[str, Any]) -> list[str]:
     stages, losses = summary["stages"], summary["diagnosis"]["losses"]
     last = stages[-1]
     score, advice = last["metrics"][MAIN_METRIC], []
+    if trained := summary["protocol"].get("trained_queries"):
+        advice.append(
+            f"A model was trained on {trained:,} of these queries, so these scores are too high. "
+            "Its card has the score on queries that it never saw."
+        )
     best = max(stages, key=lambda stage: stage["metrics"][MAIN_METRIC])
     if best["metrics"][MAIN_METRIC] > score + 0.005:
         advice.append(

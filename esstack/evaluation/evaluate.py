@@ -13,6 +13,7 @@ from esstack.evaluation.ablation import measure_rewriters
 from esstack.evaluation.coverage import missing_products
 from esstack.evaluation.diagnosis import diagnose
 from esstack.evaluation.gains import choose_gains
+from esstack.evaluation.leaks import leaked
 from esstack.evaluation.metrics import DEFAULT_METRICS, MAIN_METRIC, Measure, Scorer
 from esstack.evaluation.results import SHOWN, UNJUDGED, Results, StageResult, label_names
 from esstack.evaluation.running import BATCH, Pace, StageRun, run_queries
@@ -97,12 +98,14 @@ def evaluate(
         for name, run in runs.items()
     ]
     products = _shown_products(pipeline, trial.requests, runs, queries_per_second)
+    trained_on = leaked(pipeline, trial.queries.values())
     feeder = pipeline.retrievers[-1]
     rerank_depth = max((reranker.depth for reranker in pipeline.rerankers), default=0)
     return Results(
         protocol={
             **trial.protocol,
             "mrr_cutoff": max(len(step.ids) for run in runs.values() for step in run.steps.values()),
+            "trained_queries": len(trained_on),
             "fusion": feeder.description if isinstance(feeder, HybridRetriever) else None,
         },
         stages=_with_tests(stages, scorer),
@@ -110,11 +113,13 @@ def evaluate(
         scorer=scorer,
         diagnosis=diagnose(scorer, runs[feeder.name].run, stages[-1].run, rerank_depth),
         slices=slice_queries(
-            trial.judgments.queries, {q: {p.brand for p in found.values()} for q, found in products.items()}
+            trial.judgments.queries,
+            {q: {p.brand for p in found.values()} for q, found in products.items()},
+            trained_on,
         ),
         titles={query: {id: p.title for id, p in found.items()} for query, found in products.items()},
         rewriters=measure_rewriters(pipeline, trial.requests, first, scorer, queries_per_second),
-        record={"protocol": asdict(protocol), "repeats": repeats},
+        record={"protocol": asdict(protocol), "repeats": repeats, "trained_queries": trained_on},
     )
 
 

@@ -3,7 +3,7 @@
 import copy
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -122,6 +122,12 @@ class Scorer:
             other._binary[query] = self._binary[query] | {
                 id: int(g > relevant_from) for id, g in gains.items()
             }
+        return other
+
+    def only(self, queries: Collection[str]) -> "Scorer":
+        other = copy.copy(self)
+        other.query_ids = [query for query in self.query_ids if query in queries]
+        other.gains = {query: self.gains[query] for query in other.query_ids}
         return other
 
     def per_query(self, run: Run) -> Scores:

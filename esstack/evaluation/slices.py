@@ -12,13 +12,16 @@ LENGTHS = ((2, "1-2 words"), (4, "3-4 words"), (float("inf"), "5+ words"))
 
 
 def slice_queries(
-    queries: Sequence[JudgedQuery], brands: Mapping[str, Collection[str]]
+    queries: Sequence[JudgedQuery], brands: Mapping[str, Collection[str]], trained_on: Collection[str] = ()
 ) -> dict[str, list[str]]:
     """Query ids by slice. `brands` are those of each query's hits. A slice of all queries is left out."""
     slices = defaultdict(list)
     for query in queries:
         for name in dict.fromkeys(_slices_of(query, brands.get(query.id, ()))):
             slices[name].append(query.id)
+    seen = set(trained_on)
+    for query in queries if seen else ():
+        slices["trained on" if query.id in seen else "not trained on"].append(query.id)
     counted = sorted((query for query in queries if query.traffic), key=lambda query: -(query.traffic or 0))
     total, before = sum(map(weight_of, counted)), 0.0
     for query in counted:

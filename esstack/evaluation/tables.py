@@ -156,6 +156,7 @@ def protocol_text(protocol: Mapping[str, Any]) -> str:
         "mrr_cutoff": "MRR to rank {}",
         "unjudged_queries": "{} queries without judgments left out",
         "missing_products": "{} judged ids are not in the index",
+        "trained_queries": "a model was trained on {} of these queries, which flatters it",
         "filters": "filters {} (relevant products that they exclude count as missed)",
         "fusion": "fusion: {}",
         "judgments": "judgments: {}",

@@ -1,23 +1,90 @@
 """Puts the standard pipeline together from an index and settings."""
 
+from dataclasses import replace
+from pathlib import Path
+
 from esstack.defaults import Choices, choose, dense_share
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.template import Template
+from esstack.errors import UsageError
 from esstack.models.shelf import ModelShelf
+from esstack.models.trees import Trees
 from esstack.ranking.blending import Blend
 from esstack.ranking.contracts import Reranker, Retriever
 from esstack.ranking.cross_encoding import CrossEncoderReranker, Reading
 from esstack.ranking.hybrid import HybridRetriever
+from esstack.ranking.learned.features import Features
+from esstack.ranking.learned.stage import LTR, PRE_RANK, LearnedRanker
 from esstack.ranking.pipeline import BASELINE, Pipeline
 from esstack.ranking.retrieval import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
 from esstack.ranking.rules import Rules
-from esstack.settings import Settings
+from esstack.settings import WITHOUT_LLM, Settings
 from esstack.understanding.registry import rewriters_for
 
 
 def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipeline:
     """Models load on first use, so a search that stops at BM25 loads none."""
     choices = choose(settings, settings.kind or index.kind, index.locales)
+    pre_ranker = _trees(settings.pre_ranker, PRE_RANK)
+    retrievers, blend = _retrieval(
+        index, _reaching(settings, pre_ranker.depth if pre_ranker else 0), models, choices
+    )
+    rerankers: list[Reranker] = []
+    if pre_ranker:
+        features = Features(index, blend, pre_ranker.depth, reads_text=False)
+        rerankers.append(
+            LearnedRanker(PRE_RANK, str(settings.pre_ranker), pre_ranker, features, settings.depth)
+        )
+        blend = replace(blend, retrieval_weights={PRE_RANK: 1})
+    if choices.reranker != "none":
+        reading = Reading(choices.rerank_tokens, choices.condense, index.text_style)
+        rerankers.append(CrossEncoderReranker(models, choices.reranker, choices.rerank_depth, reading, blend))
+    if last := _trees(settings.ltr, LTR):
+        rerankers.append(
+            LearnedRanker(LTR, str(settings.ltr), last, Features(index, blend, last.depth, reads_text=True))
+        )
+    if settings.llm and settings.llm_rerank:
+        from esstack.ranking.llm_rerank import LlmReranker
+
+        rerankers.append(LlmReranker(settings))
+    if settings.rules or settings.collapse or settings.cap:
+        rerankers.append(Rules(index, settings.rules, settings.collapse, settings.cap))
+    return Pipeline(index, retrievers, rerankers, rewriters_for(index, settings, choices))
+
+
+def learning_point(
+    index: SearchIndex, settings: Settings, models: ModelShelf, pre_rank_depth: int | None = None
+) -> tuple[Pipeline, Features]:
+    """The pipeline up to where a new ranker, or pre-ranker, would stand, and the features that it would get."""
+    settings = settings.changed(**WITHOUT_LLM, ltr=None, rules=[], collapse=None, cap=None)
+    choices = choose(settings, settings.kind or index.kind, index.locales)
+    if pre_rank_depth:
+        settings = _reaching(settings.changed(pre_ranker=None), pre_rank_depth)
+    _, blend = _retrieval(index, settings, models, choices)
+    if settings.pre_ranker:
+        blend = replace(blend, retrieval_weights={PRE_RANK: 1})
+    pipeline = assemble(index, settings, models)
+    if pre_rank_depth:
+        return replace(pipeline, rerankers=[]), Features(index, blend, pre_rank_depth, reads_text=False)
+    return pipeline, Features(index, blend, choices.rerank_depth, reads_text=True)
+
+
+def _trees(folder: Path | None, stage: str) -> Trees | None:
+    trees = Trees.load(folder) if folder else None
+    if trees and trees.reads_text != (stage == LTR):
+        raise UsageError(f"{folder} belongs in the setting `{'ltr' if trees.reads_text else 'pre_ranker'}`.")
+    return trees
+
+
+def _reaching(settings: Settings, depth: int) -> Settings:
+    if depth <= settings.depth:
+        return settings
+    return settings.changed(depth=depth, window=max(depth, settings.window or 0))
+
+
+def _retrieval(
+    index: SearchIndex, settings: Settings, models: ModelShelf, choices: Choices
+) -> tuple[list[Retriever], Blend]:
     retrievers: list[Retriever] = []
     if settings.baseline:
         retrievers.append(TemplateRetriever(index, settings, Template.load(settings.baseline), BASELINE))
@@ -29,19 +96,7 @@ def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipe
         share = dense_share(settings, index.vectors.model)
         weights = {lexical.name: 1 - share, dense.name: share}
         retrievers += [dense, HybridRetriever(index, settings, [lexical, dense], list(weights.values()))]
-
-    rerankers: list[Reranker] = []
-    if choices.reranker != "none":
-        blend = Blend(choices.blend, weights, choices.neighbour_weight, choices.negation_weight)
-        reading = Reading(choices.rerank_tokens, choices.condense, index.text_style)
-        rerankers.append(CrossEncoderReranker(models, choices.reranker, choices.rerank_depth, reading, blend))
-    if settings.llm and settings.llm_rerank:
-        from esstack.ranking.llm_rerank import LlmReranker
-
-        rerankers.append(LlmReranker(settings))
-    if settings.rules or settings.collapse or settings.cap:
-        rerankers.append(Rules(index, settings.rules, settings.collapse, settings.cap))
-    return Pipeline(index, retrievers, rerankers, rewriters_for(index, settings, choices))
+    return retrievers, Blend(choices.blend, weights, choices.neighbour_weight, choices.negation_weight)
 
 
 def _lexical(index: SearchIndex, settings: Settings, choices: Choices) -> IndexRetriever:

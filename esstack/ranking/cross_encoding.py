@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -67,8 +67,9 @@ class CrossEncoderReranker:
         reranked = []
         for request, ranking in zip(requests, rankings, strict=True):
             products = self.blend.shortlist(request, ranking, self.depth_for(request), self.depth)
-            scores = self.blend.scores(request, ranking, self.read(request, products))
-            reranked.append(ranking.with_head(Step.by_score(self.name, scores)))
+            logits = self.read(request, products)
+            step = Step.by_score(self.name, self.blend.scores(request, ranking, logits))
+            reranked.append(ranking.with_head(replace(step, logits=logits)))
         return reranked
 
     def read(self, request: Request, products: Sequence[Product]) -> dict[str, float]:

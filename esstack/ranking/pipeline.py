@@ -33,6 +33,15 @@ class Pipeline:
         free = takewhile(lambda stage: not is_paid(stage), self.rerankers)
         return [self.retrievers[-1].name, *(stage.name for stage in free)][-1]
 
+    @property
+    def model_names(self) -> list[str]:
+        """Each is a name on the hub, or a folder."""
+        return [
+            name
+            for part in (*self.retrievers, *self.rerankers)
+            if (name := getattr(part, "model_name", None))
+        ]
+
     def warm_up(self, request: Request) -> None:
         """Load what loads on first use, and pay for nothing."""
         free = [rewriter for rewriter in self.rewriters if not is_paid(rewriter)]

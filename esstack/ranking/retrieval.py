@@ -98,11 +98,12 @@ class DenseRetriever(IndexRetriever):
     def __init__(self, index: SearchIndex, settings: Settings, vectors: Vectors, models: ModelShelf) -> None:
         super().__init__(index, settings)
         self.vectors, self._models = vectors, models
+        self.model_name = settings.encoder or vectors.model
 
     @cached_property
     def encoder(self) -> Encoder:
         """The index's own model. The `encoder` setting may say where that model now lies."""
-        encoder = self._models.encoder(self.settings.encoder or self.vectors.model)
+        encoder = self._models.encoder(self.model_name)
         prompt = self.settings.document_prompt
         self.index.check_encoder(
             encoder.info.name,

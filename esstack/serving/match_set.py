@@ -12,6 +12,7 @@ from esstack.elastic.reading import multi_search_replies
 from esstack.elastic.requests import Json
 from esstack.errors import UsageError
 from esstack.ranking.hybrid import HybridRetriever
+from esstack.ranking.learned.stage import PRE_RANK
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrieval import IndexRetriever
 from esstack.ranking.rules import Rules
@@ -107,7 +108,9 @@ def _below(pipeline: Pipeline, request: Request, ranking: Ranking) -> Json:
     if "query" not in body:
         return {"match_none": {}}
     window = next(
-        step for step in reversed(ranking.steps) if step.name in (r.name for r in pipeline.retrievers)
+        step
+        for step in reversed(ranking.steps)
+        if step.name in (PRE_RANK, *(r.name for r in pipeline.retrievers))
     )
     excluded = [index.by_id([*window.ids, *ranking.ids])]
     for rules in (stage for stage in pipeline.rerankers if isinstance(stage, Rules)):

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esstack.data.trec import Run
-from esstack.errors import DataError
+from esstack.evaluation.folds import fold_numbers
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.statistics import Estimate
 from esstack.tuning.rehearsal import Changes, Rehearsal
 from esstack.tuning.space import Knob
 
 FOLDS = 5
-LEAST_QUERIES = 2 * FOLDS
 Mask = NDArray[np.bool_]
 
 
@@ -24,15 +23,8 @@ class Chooser:
     ) -> None:
         self._rehearsal, self._on_trial = rehearsal, on_trial
         self._tried: dict[str, tuple[Run, NDArray[np.float64]]] = {}
-        queries = list(rehearsal.trial.queries.values())
-        # One text under several filters is one query to learn from, so it stays in one fold.
-        texts = sorted({query.text.lower() for query in queries})
-        if len(texts) < LEAST_QUERIES:
-            raise DataError(
-                f"Choosing settings takes at least {LEAST_QUERIES} judged queries; there are {len(texts)}."
-            )
-        fold_of = dict(zip(texts, np.random.default_rng(seed).permutation(len(texts)) % FOLDS, strict=True))
-        self._folds = np.array([fold_of[query.text.lower()] for query in queries])
+        queries = rehearsal.trial.queries.values()
+        self._folds = fold_numbers([query.text for query in queries], FOLDS, seed)
         self.everything = np.ones(len(queries), bool)
 
     @property

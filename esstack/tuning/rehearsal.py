@@ -6,6 +6,7 @@ from typing import Any
 
 from esstack.data.trec import Run
 from esstack.elastic.index import SearchIndex
+from esstack.errors import UsageError
 from esstack.evaluation.evaluate import Trial
 from esstack.evaluation.running import BATCH, Pace
 from esstack.models.shelf import ModelShelf
@@ -35,6 +36,10 @@ class Rehearsal:
         trial: Trial,
         per_second: float | None,
     ) -> None:
+        if settings.ltr or settings.pre_ranker:
+            raise UsageError(
+                "A trained ranker fits the settings that it was trained on. Tune first, then train."
+            )
         self.index, self.settings, self.models, self.trial = index, settings, models, trial
         self.before_searching: Callable[[Settings], None] = lambda settings: None
         self.pace = Pace(per_second)

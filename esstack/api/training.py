@@ -1,0 +1,61 @@
+"""Training."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from esstack.api.measuring import JudgmentSource, Measuring
+from esstack.errors import NoJudgmentsError, UsageError
+from esstack.settings import WITHOUT_LLM
+
+if TYPE_CHECKING:
+    from esstack.training.card import Trained
+
+METHODS = {
+    "ltr": "ltr.Ltr",
+}
+
+
+class Training(Measuring):
+    def train(
+        self,
+        kind: str,
+        *,
+        index: str,
+        out: Path | str,
+        judgments: JudgmentSource = None,
+        gains: str | None = None,
+        relevant_from: float | None = None,
+        sample: int | None = None,
+        seed: int = 42,
+        folds: int | None = None,
+        **options: Any,
+    ) -> Trained:
+        """Train, test on unseen queries, and write the model, its card and `esstack.toml` to `out`.
+
+        `options` are those of `esstack train KIND`.
+        """
+        from esstack.evaluation.evaluate import Protocol, Trial
+        from esstack.training.loop import train
+        from esstack.training.workshop import Workshop
+
+        if kind not in METHODS:
+            raise UsageError(f"There is no method '{kind}'. There are: {', '.join(METHODS)}.")
+        module, _, name = METHODS[kind].rpartition(".")
+        method_type = getattr(importlib.import_module(f"esstack.training.{module}"), name)
+        pipeline, trial = self.pipeline(index, **WITHOUT_LLM), None
+        try:
+            judged = self.judgments(index, judgments, sample=sample, seed=seed)
+            trial = Trial(pipeline, judged, Protocol(gains, relevant_from))
+        except NoJudgmentsError:
+            if method_type.needs_judgments:
+                raise
+        folder, pace = Path(out).absolute(), self._pace(pipeline)
+        method = method_type(
+            Workshop(pipeline.index, self.settings, self.models, trial, folder, seed, pace), **options
+        )
+        if folds and method.folds:
+            method.folds = folds
+        return train(method)

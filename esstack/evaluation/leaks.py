@@ -1,0 +1,16 @@
+"""Finds the judged queries that a pipeline's models were trained on, whose scores flatter them."""
+
+from collections.abc import Iterable
+
+from esstack.models.cards import query_key, trained_queries
+from esstack.ranking.pipeline import Pipeline
+from esstack.records import JudgedQuery
+
+
+def seen_queries(pipeline: Pipeline) -> set[str]:
+    return trained_queries(pipeline.model_names)
+
+
+def leaked(pipeline: Pipeline, queries: Iterable[JudgedQuery]) -> list[str]:
+    seen = seen_queries(pipeline)
+    return [query.id for query in queries if query_key(query.text) in seen] if seen else []

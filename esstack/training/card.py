@@ -1,0 +1,67 @@
+"""What a training found, as JSON and as a short card."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from esstack.evaluation.tables import protocol_text
+from esstack.evaluation.verdict import Verdict
+from esstack.evaluation.wording import evidence, headline
+
+
+@dataclass(frozen=True, repr=False)
+class Trained:
+    kind: str
+    index: str
+    options: Mapping[str, Any]
+    facts: Mapping[str, Any]
+    protocol: Mapping[str, Any] | None
+    folds: int
+    tested_queries: int
+    result: Verdict | None
+    """On judged queries that the model never saw. None if there were none."""
+    latency_ms: Mapping[str, float]
+    seconds: float
+    adopted: bool
+    """Whether `config` switches the model on."""
+    changes: Mapping[str, Any]
+    """The settings that switch it on."""
+    model: str
+    config: str
+
+    def to_json(self) -> dict[str, Any]:
+        own = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "result"}
+        return (self.result.to_json() if self.result else {"verdict": "undecided"}) | own
+
+    def __repr__(self) -> str:
+        lines = [f"# train {self.kind}, on {self.index}", ""]
+        if self.result and self.protocol:
+            facts = self.result.to_json()
+            how = f"in {self.folds}-fold cross-validation" if self.folds > 1 else "that it never saw"
+            title = headline(facts, "the present stack", "the trained one")
+            lines += [
+                f"{title[0].upper()}{title[1:]}, on {self.tested_queries:,} queries {how}.",
+                *evidence(facts),
+            ]
+            lines += [protocol_text(self.protocol), ""]
+        else:
+            lines += ["No judged query was there to test it on. `esstack judge` can label some.", ""]
+        lines += [f"- {name}: {_shown(value)}" for name, value in {**self.options, **self.facts}.items()]
+        lines += [
+            "- latency: {trained:.1f} ms a query, from {present:.1f}".format(**self.latency_ms),
+            f"- training: {self.seconds:,.0f} seconds",
+            "",
+        ]
+        if self.adopted:
+            lines.append(f"It is switched on in {self.config}.")
+        else:
+            flags = " ".join(f"--set {name}={value}" for name, value in self.changes.items())
+            lines.append(f"It did not win, so {self.config} keeps your settings. To try it anyway: {flags}")
+        if "encoder" in self.changes:
+            lines.append("An encoder belongs to the index: ingest again with that setting.")
+        return "\n".join(lines)
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,181 @@
+"""The one loop: split by query, train, test against the present stack, and write the model with its card."""
+
+import json
+import shutil
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from esstack.data.trec import Run
+from esstack.errors import DataError, UsageError
+from esstack.evaluation.folds import fold_numbers
+from esstack.evaluation.leaks import seen_queries
+from esstack.evaluation.metrics import MAIN_METRIC
+from esstack.evaluation.verdict import Verdict, judge
+from esstack.files import fingerprint, locked, write_text
+from esstack.models.cards import CARD_FILE, FORMAT, query_key, read_card
+from esstack.progress import log
+from esstack.ranking.pipeline import Pipeline
+from esstack.records import Request
+from esstack.settings import DEFAULT_CONFIG
+from esstack.training.card import Trained
+from esstack.training.workshop import Method, Workshop
+from esstack.tuning.settings_file import check_folder, write_settings
+
+TIMED_QUERIES = 20
+HELD_OUT_SHARE = 3  # One in so many, where there is a single split.
+
+
+def train(method: Method) -> Trained:
+    shop, started = method.workshop, time.monotonic()
+    check_folder(shop.out)
+    with (
+        locked(shop.settings.home / "locks" / f"{fingerprint(shop.out)}.training", "training"),
+        closing(method),
+    ):
+        _check_model_folder(shop)
+        _start_or_resume(method)
+        judged = list(shop.trial.requests) if shop.trial and method.folds else []
+        held_out = _cross_validate(method, judged) if judged else {}
+        built = shop.scratch / "final"
+        log.info("Training the final model.")
+        changes = _once(shop.scratch / "final.json", lambda: method.fit(judged, built))
+        seen = _seen(method, judged)
+        if shop.trial and not judged:
+            held_out = method.rank(changes, _unseen(shop, list(shop.trial.requests), seen))
+        result = _verdict(shop, held_out)
+        present_ms, trained_ms = _latencies(shop, [shop.pipeline({}), method.pipeline(changes)])
+        model = shop.out / "model"
+        changes = {name: str(model) if value == str(built) else value for name, value in changes.items()}
+        trained = Trained(
+            kind=method.kind,
+            index=shop.index.name,
+            options=method.options,
+            facts=method.facts,
+            protocol=shop.trial and shop.trial.protocol,
+            folds=method.folds,
+            tested_queries=len(held_out),
+            result=result,
+            latency_ms={"present": present_ms, "trained": trained_ms},
+            seconds=round(time.monotonic() - started, 1),
+            adopted=method.wins(result, present_ms, trained_ms),
+            changes=changes,
+            model=str(model),
+            config=str(shop.out / DEFAULT_CONFIG),
+        )
+        card = {"format": FORMAT, **trained.to_json(), "trained_queries": sorted(seen)}
+        write_text(built / CARD_FILE, json.dumps(card, indent=2, default=str))
+        if model.exists():
+            model.rename(shop.scratch / "replaced")
+        built.rename(model)
+        write_text(shop.out / "card.md", f"{trained}\n")
+        write_settings(shop.out, shop.settings, changes if trained.adopted else {})
+        shutil.rmtree(shop.scratch)
+    return trained
+
+
+def _check_model_folder(shop: Workshop) -> None:
+    model = shop.out / "model"
+    if model.exists() and not read_card(model):
+        raise UsageError(
+            f"{model} is not a model that esstack trained, and would be replaced. Choose another --out."
+        )
+    if any(Path(name).resolve() == model.resolve() for name in shop.pipeline({}).model_names):
+        raise UsageError(f"The present stack runs on {model}, which would be replaced. Choose another --out.")
+
+
+def _start_or_resume(method: Method) -> None:
+    shop = method.workshop
+    judged = shop.trial and shop.trial.protocol
+    job = [method.kind, method.options, method.folds, shop.seed, shop.settings.ranking(), judged]
+    key, marker = fingerprint([*job, shop.index.provenance()]), shop.scratch / "job"
+    if marker.exists() and marker.read_text() == key:
+        log.info("Going on from where this training stopped.")
+        return
+    if shop.scratch.exists() and not marker.exists():
+        raise UsageError(f"{shop.scratch} is in the way. Choose another --out.")
+    shutil.rmtree(shop.scratch, ignore_errors=True)
+    write_text(marker, key)
+
+
+def _once(path: Path, work: Any) -> Any:
+    """Work that an interrupted run has finished is not done again."""
+    if not path.exists():
+        write_text(path, json.dumps(work(), default=str))
+    return json.loads(path.read_text("utf-8"))
+
+
+def _cross_validate(method: Method, judged: Sequence[str]) -> Run:
+    """Each query as ranked by a model that was trained without it."""
+    shop, held_out = method.workshop, {}
+    for number, (learn, test) in enumerate(_splits(method, judged), 1):
+        log.info(
+            "Fold %d of %d: %d queries to learn from, %d to test on.",
+            number,
+            method.folds,
+            len(learn),
+            len(test),
+        )
+        folder = shop.scratch / f"fold-{number}"
+
+        def tested(learn: list[str] = learn, test: list[str] = test, folder: Path = folder) -> Run:
+            return method.rank(method.fit(learn, folder), test)
+
+        held_out |= _once(folder.with_suffix(".json"), tested)
+        shutil.rmtree(folder, ignore_errors=True)
+    return held_out
+
+
+def _splits(method: Method, judged: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
+    shop = method.workshop
+    assert shop.trial
+    fair = set(_unseen(shop, judged, _seen(method, ())))
+    texts = [shop.trial.requests[id].text for id in judged]
+    numbers = fold_numbers(texts, method.folds if method.folds > 1 else HELD_OUT_SHARE, shop.seed)
+    for fold in range(method.folds):
+        learn = [id for id, number in zip(judged, numbers, strict=True) if number != fold]
+        yield learn, [id for id, number in zip(judged, numbers, strict=True) if number == fold and id in fair]
+
+
+def _seen(method: Method, judged: Sequence[str]) -> set[str]:
+    """With those of the models that this one builds on."""
+    shop = method.workshop
+    texts = [*(shop.trial.requests[id].text for id in judged if shop.trial), *method.other_texts()]
+    return seen_queries(shop.pipeline({})) | set(map(query_key, texts))
+
+
+def _unseen(shop: Workshop, queries: Sequence[str], seen: set[str]) -> list[str]:
+    assert shop.trial
+    unseen = [id for id in queries if query_key(shop.trial.requests[id].text) not in seen]
+    if len(unseen) < len(queries):
+        log.warning("%d judged queries were trained on already, and cannot test.", len(queries) - len(unseen))
+    if not unseen and seen_queries(shop.pipeline({})):
+        raise DataError(
+            "The present stack was trained on every judged query, so none can test. Judge new ones."
+        )
+    return unseen
+
+
+def _verdict(shop: Workshop, held_out: Run) -> Verdict | None:
+    if not (shop.trial and held_out):
+        return None
+    present = {id: shop.present[id] for id in held_out}
+    return judge(shop.trial.scorer.only(held_out), MAIN_METRIC, present, held_out)
+
+
+def _latencies(shop: Workshop, pipelines: Sequence[Pipeline]) -> list[float]:
+    """The median of a whole query. The pipelines take turns, so that a busy machine slows both alike."""
+    if shop.trial:
+        requests = list(shop.trial.requests.values())[:TIMED_QUERIES]
+    else:
+        products = zip(range(TIMED_QUERIES), shop.index.products(), strict=False)
+        requests = [
+            Request(" ".join(product.label.split()[:4]) or "a", product.locale) for _, product in products
+        ]
+    for pipeline in pipelines:
+        pipeline.warm_up(requests[0])
+    times = [[p.run([request])[0].latency_ms for p in pipelines] for request in requests]
+    return [round(statistics.median(own), 1) for own in zip(*times, strict=True)]

@@ -1,0 +1,67 @@
+"""`train ltr`: the last ranker, or the pre-ranker, from judgments."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from esstack.errors import UsageError
+from esstack.models.trees import Trees
+from esstack.ranking.assembly import learning_point
+from esstack.training.lambdamart import Example, fit_trees
+from esstack.training.workshop import Changes, Method, Workshop
+
+CANDIDATES = 300
+SHOWN_FEATURES = 6
+
+
+class Ltr(Method):
+    kind = "ltr"
+
+    def __init__(self, workshop: Workshop, *, pre_rank: bool = False, candidates: int | None = None) -> None:
+        super().__init__(workshop)
+        if candidates and not pre_rank:
+            raise UsageError(
+                "--candidates is for --pre-rank. The last ranker reads as deep as --rerank-depth."
+            )
+        if pre_rank and workshop.settings.ltr:
+            raise UsageError("The ltr model was trained without this pre-ranker. Train the pre-ranker first.")
+        self.setting = "pre_ranker" if pre_rank else "ltr"
+        self._before, self.features = learning_point(
+            workshop.index,
+            workshop.settings,
+            workshop.models,
+            (candidates or CANDIDATES) if pre_rank else None,
+        )
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return {"setting": self.setting, "candidates": self.features.depth}
+
+    @cached_property
+    def examples(self) -> dict[str, Example]:
+        """As in scoring, a product without a judgment gains nothing."""
+        trial, examples = self.workshop.trial, {}
+        assert trial
+        for query, ranking in self.workshop.rankings(self._before, trial.requests):
+            request = ranking.request or trial.requests[query]
+            (ranking,) = self._before.with_products(
+                [request], [ranking], self.features.depth * self.features.reads_text
+            )
+            ids, columns = self.features.of(request, ranking)
+            examples[query] = Example(
+                columns, np.array([trial.scorer.gains[query].get(id, 0.0) for id in ids])
+            )
+        return examples
+
+    def fit(self, queries: Sequence[str], folder: Path) -> Changes:
+        booster, names = fit_trees([self.examples[query] for query in queries], self.workshop.seed)
+        Trees(booster, names, self.features.depth, self.features.reads_text).save(folder)
+        gains = booster.feature_importance("gain")
+        self.facts["trained on"] = f"{len(queries):,} judged queries"
+        self.facts["strongest features"] = ", ".join(
+            names[at] for at in np.argsort(-gains)[:SHOWN_FEATURES] if gains[at]
+        )
+        return {self.setting: str(folder)}
