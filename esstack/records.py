@@ -114,6 +114,8 @@ class Request:
     """Further queries, each retrieved alone and fused with `text` by RRF."""
     wordings: tuple[str, ...] = ()
     """Texts that mean just what `text` does. A product is scored by the one that suits it best."""
+    browses: bool = False
+    """The text said nothing but its filters, so every product that passes them matches."""
     negation: Negation | None = None
     first: tuple[str, ...] = ()
     """Products that go on top, below only those that a rule pins."""

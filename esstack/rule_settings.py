@@ -27,11 +27,11 @@ class Rule(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
         return self
 
     def applies_to(self, request: Request) -> bool:
-        """To what was typed, or to what it was corrected to."""
+        """To what was typed, or to anything that is searched for in its place."""
         return any(
             (self.query is None or _words(self.query) == asked)
             and (self.query_contains is None or _words(self.query_contains) in asked)
-            for asked in map(_words, (request.text, request.typed or request.text))
+            for asked in map(_words, (request.text, request.typed or request.text, *request.wordings))
         )
 
 

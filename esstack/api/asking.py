@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import random
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ from esstack.api.measuring import JudgmentSource, Measuring
 from esstack.errors import DataError, NoJudgmentsError, UsageError
 from esstack.ranking.pipeline import check_query
 from esstack.records import Judgments, Request
+from esstack.settings import WITHOUT_LLM
+from esstack.understanding.constraints import Constraints
 
 if TYPE_CHECKING:
     from esstack.asking.asker import Asker
@@ -86,7 +89,11 @@ class Asking(Measuring):
         if not self.settings.llm:
             raise UsageError("ask needs a model. Pass --llm, as in: --llm ollama:qwen3:4b")
         # The model reads the hits and writes the queries here, so its own stages would be paid for twice.
-        pipeline = self.pipeline(index, llm=None, llm_rewrite=[])
+        pipeline = self.pipeline(index, **WITHOUT_LLM)
+        # "Is it under $300?" asks about a product that a filter might hide.
+        pipeline = replace(
+            pipeline, rewriters=[r for r in pipeline.rewriters if not isinstance(r, Constraints)]
+        )
         settings = self.settings
         if "llm_words" not in settings.model_fields_set:
             settings = settings.changed(llm_words=DOCUMENT_WORDS)

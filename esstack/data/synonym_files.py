@@ -1,6 +1,7 @@
 """Reads synonyms in Solr's format."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from esstack.data.tables.streams import text_encoding, text_lines
@@ -14,7 +15,7 @@ Phrase = tuple[str, ...]
 
 
 def phrase_of(text: str) -> Phrase:
-    return tuple(PHRASE_WORD.findall(text.casefold()))
+    return tuple(PHRASE_WORD.findall(unicodedata.normalize("NFC", text).casefold()))
 
 
 def read_synonyms(path: Path, dialect: Dialect) -> dict[Phrase, list[str]]:
@@ -25,6 +26,7 @@ def read_synonyms(path: Path, dialect: Dialect) -> dict[Phrase, list[str]]:
             raise DataError(f"{path.name} is over the limit of {MAX_RULES:,} lines.")
         if not line.strip(" \t\r\n,") or line.lstrip().startswith("#"):
             continue
+        line = re.sub(r"\s#\s.*", "", line)
         sides = [_entries(side) for side in re.split(r"(?<!\\)=>", line)]
         if (
             len(sides) > 2

@@ -42,14 +42,18 @@ class IndexRetriever(ABC):
         replies = iter(self.index.search(self.searches(requests, size)))
         return [Ranking((step,)) for step in self.steps(requests, replies, size)]
 
+    def others(self, request: Request) -> Sequence[str]:
+        """The texts that need a search of their own."""
+        return request.variants
+
     def searches(self, requests: Sequence[Request], size: int) -> list[tuple[Request, Json, int]]:
-        """One for each request, and one for each of its variants."""
+        """One for each request, and one for each of its other texts."""
         each = [
             one
             for request in requests
             for one in (
                 request,
-                *(replace(request, text=v, wordings=(), expansion="") for v in request.variants),
+                *(replace(request, text=v, wordings=(), expansion="") for v in self.others(request)),
             )
         ]
         return [(*pair, size) for pair in zip(each, self.bodies(each, size), strict=True)]
@@ -60,7 +64,7 @@ class IndexRetriever(ABC):
         """Takes the replies to `searches`."""
         steps = []
         for request in requests:
-            own, *others = map(self.step, islice(replies, 1 + len(request.variants)))
+            own, *others = map(self.step, islice(replies, 1 + len(self.others(request))))
             if others:
                 lists = [own, *others]
                 fused = reciprocal_rank_fusion(lists, [1] * len(lists), self.settings.rrf_k)
@@ -83,7 +87,7 @@ class Bm25Retriever(IndexRetriever):
         def matching(text: str) -> Json:
             return self.index.lexical_query(replace(request, text=text), self.weights)
 
-        query = matching(request.text)
+        query = {"match_all": {}} if request.browses else matching(request.text)
         if request.wordings:
             query = {"dis_max": {"queries": [query, *map(matching, request.wordings)]}}
         if request.expansion:
@@ -153,6 +157,10 @@ class TemplateRetriever(IndexRetriever):
         return [
             self.template.render(request, self.index.restrictions(request)) | limit for request in requests
         ]
+
+    def others(self, request: Request) -> Sequence[str]:
+        """A template has room for one text, so synonyms and expansions are searched for apart."""
+        return [*request.wordings, *filter(None, [request.expansion]), *request.variants]
 
     def step(self, scores: Mapping[str, float]) -> Step:
         """In the server's order, ties and all: that is what the user's shoppers see."""

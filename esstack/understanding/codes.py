@@ -10,6 +10,7 @@ from esstack.elastic.words import Words
 from esstack.field_names import column_name
 from esstack.records import Request
 from esstack.understanding.base import EachRewriter
+from esstack.understanding.negation import find_negation
 
 CODE_FIELD = re.compile(
     r"(?:^|_)(?:sku|mpn|ean|gtin|upc|isbn|asin|barcode|artikelnummer|referencia)(?:\d*$|_)"
@@ -19,6 +20,23 @@ CHUNK = re.compile(r"[a-z0-9]+(?:[-_./][a-z0-9]+)*", re.IGNORECASE)
 MEASURE = re.compile(
     r"[\d./-]+(?:x[\d./]+)*-?(?:[a-z]{1,5}|gallons?|pieces?|inches|pounds?|ounces?)?", re.IGNORECASE
 )
+WHOLE_CODE = re.compile(r"\S+|[a-z]{1,3} \d\S*", re.IGNORECASE)
+LABELS = {
+    "sku",
+    "item",
+    "part",
+    "model",
+    "number",
+    "code",
+    "ref",
+    "ean",
+    "upc",
+    "isbn",
+    "the",
+    "for",
+    "with",
+    "para",
+}
 SHORTEST_CODE, SHORTEST_NUMBER = 4, 5
 MOST_CODES = 3
 MOST_PRODUCTS = 20
@@ -38,15 +56,23 @@ class Codes(EachRewriter):
 
     def understand(self, request: Request) -> Request:
         chunks = CHUNK.findall(request.text)
-        # Alone, even "AB-C" or "12-345" is worth looking up as an id.
-        alone = len(chunks) == 1 and not chunks[0].isalpha() and len(chunks[0]) >= SHORTEST_NUMBER
-        codes = (chunks if alone else [chunk for chunk in chunks if is_code(chunk)])[:MOST_CODES]
+        if ruled_out := find_negation(request.text):
+            chunks = [chunk for chunk in chunks if chunk.lower() in ruled_out.wanted]
+        # When it is the whole query, even "AB-C" or "WB 3201" is worth looking up.
+        whole = " ".join(chunks)
+        alone = bool(WHOLE_CODE.fullmatch(whole)) and len(whole) >= SHORTEST_CODE and not whole.isalpha()
+        codes = [whole] if alone else [chunk for chunk in chunks if is_code(chunk)][:MOST_CODES]
         if not codes:
             return request
-        within = self.index.restrictions(request)
+        # With the query's other words, or "case for X100V" would put the camera first.
+        words = Words(self.index, request)
+        rest = [
+            c for c in chunks if not alone and c not in codes and (len(c) > 2) and c.lower() not in LABELS
+        ]
+        within = [*self.index.restrictions(request), *map(words.having, rest)]
         searches = [
             (request, {"query": {"bool": {"filter": [clause, *within]}}}, MOST_PRODUCTS + 1)
-            for clause in (self._as_identifier(codes), self._in_text(request, codes))
+            for clause in (self._as_identifier(codes), _in_title(words, codes))
         ]
         found = next((ids for ids in self.index.search(searches) if 0 < len(ids) <= MOST_PRODUCTS), None)
         if not found:
@@ -56,16 +82,16 @@ class Codes(EachRewriter):
         )
 
     def _as_identifier(self, codes: Sequence[str]) -> Json:
-        cased = list({form for code in codes for form in (code, code.upper(), code.lower())})
-        clauses = [clause for field in self._fields for code in codes if (clause := _equal(field, code))]
-        return _any([self.index.by_id(cased), *clauses])
+        forms = {form for code in codes for form in spellings(code)}
+        cased = sorted({form for plain in forms for form in (plain, plain.upper(), plain.lower())})
+        # "1984" is a title before it is a row's number.
+        as_ids = [form for form in cased if not form.isdigit() or len(form) >= SHORTEST_NUMBER]
+        return _any([self.index.by_id(as_ids), *(_equal(field, cased) for field in self._fields)])
 
-    def _in_text(self, request: Request, codes: Sequence[str]) -> Json:
-        """With the query's other words, or "case for X100V" would put the camera first."""
-        words = Words(self.index, request)
-        named = [_any([words.phrase(form, in_title=True) for form in spellings(code)]) for code in codes]
-        rest = [word for word in request.text.split() if len(word) > 3 and not any(c in word for c in codes)]
-        return {"bool": {"filter": [*named, *map(words.having, rest)]}}
+
+def _in_title(words: Words, codes: Sequence[str]) -> Json:
+    named = [_any([words.phrase(form, in_title=True) for form in spellings(code)]) for code in codes]
+    return {"bool": {"filter": named}}
 
 
 def is_code(chunk: str) -> bool:
@@ -76,16 +102,17 @@ def is_code(chunk: str) -> bool:
 
 def spellings(code: str) -> list[str]:
     """WH-1000XM4 is also written WH1000XM4, and the other way round."""
-    joined = re.sub(r"[-_./]", "", code)
-    return list(dict.fromkeys([code, joined, re.sub(r"(?<=[a-zA-Z])(?=\d)", " ", joined, count=1)]))
+    joined = re.sub(r"[-_./ ]", "", code)
+    parted = (re.sub(r"(?<=[a-zA-Z])(?=\d)", mark, joined, count=1) for mark in " -")
+    return list(dict.fromkeys([code, joined, *parted]))
 
 
-def _equal(field: Field, code: str) -> Json | None:
+def _equal(field: Field, forms: Sequence[str]) -> Json:
     if field.kind == "number":
-        return {"term": {field.path: code}} if code.isdigit() and len(code) < 16 else None
+        return {"terms": {field.path: [form for form in forms if form.isdigit() and len(form) < 16]}}
     if field.analysed:
-        return {"match_phrase": {field.path: code}}
-    return {"terms": {field.folded or field.path: list({code, code.upper(), code.lower()})}}
+        return _any([{"match_phrase": {field.path: form}} for form in forms])
+    return {"terms": {field.folded or field.path: list(forms)}}
 
 
 def _any(clauses: Sequence[Json]) -> Json:

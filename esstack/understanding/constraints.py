@@ -10,24 +10,27 @@ from esstack.understanding.base import EachRewriter
 
 OPERATORS = {
     "<": "under|below|less than|cheaper than|menos de|por debajo de|<",
-    "<=": "up to|at most|no more than|not over|not more than|hasta|<=",
+    "<=": "up to|at most|hasta|m[aá]ximo|<=",
     ">": "over|above|more than|m[aá]s de|por encima de|>",
-    ">=": "at least|no less than|not under|desde|>=",
+    ">=": "at least|desde|m[ií]nimo|>=",
 }
+DENIAL = r"(?P<denied>(?:no|not|nothing|nada de|never) )?"
+OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 AFTERWARDS = {
     "<=": "(?:or|and|&) (?:less|under|below)|o menos",
     ">=": "(?:or|and|&) (?:more|up|above)|o m[aá]s",
 }
-NUMBER = r"\d{1,3}(?:[.,]\d{3})+(?:[.,]\d{1,2})?(?!\d)|\d{1,9}(?:[.,]\d{1,2})?(?!\d)"
+NUMBER = r"\d{1,3}(?:[.,]\d{3}){1,2}(?:[.,]\d{1,2})?(?![.,]?\d)|\d{1,9}(?:[.,]\d{1,2})?(?![.,]?\d)"
 SIGN = "[$€£¥]"
 CURRENCY = rf"(?:{SIGN}|(?:dollars?|bucks|usd|euros?|eur|gbp|d[oó]lares)\b)"
 START = r"(?<![\w$€£¥])(?:(?:for|por|de) )?"
 # "Laptop under 500" names a price; "toys under 3", "women under 50" and "40 under 40" do not.
-LOWEST_BARE_PRICE = 20
+LOWEST_BARE_PRICE, HIGHEST = 30, 2**31 - 1  # An integer field refuses more.
 NO_PRICE_BEFORE = re.compile(
-    r"(?:\d|\b(?:wo)?men|\bkids|\bchildren|\badults|\bages?|\bpeople)\s*$", re.IGNORECASE
+    r"(?:\d|\b(?:wo)?men|\b(?:kids|boys|girls|children|adults|ages?|people|dogs|cats))\s*$", re.IGNORECASE
 )
-IN_STOCK = re.compile(r"\b(?:in stock|en stock)\s*$|^\s*in stock\b(?! (?:pot|tank))", re.IGNORECASE)
+IN_STOCK = re.compile(r"(?<!not )(?<!no )(?<!ed )\b[ie]n stock$|^in stock\b(?! (?:pot|tank))", re.IGNORECASE)
+UNIT = r" ?(?:[mck]?[gm]|lbs?|oz|pounds?|ounces?|grams?|in|inch(?:es)?|ft|feet|ml|l)\b"
 
 
 class Constraints(EachRewriter):
@@ -54,20 +57,21 @@ class Constraints(EachRewriter):
             for match in reversed(list(re.finditer(pattern, text, re.IGNORECASE))):
                 if found := _bounds(field, match):
                     text, filters = f"{text[: match.start()]} {text[match.end() :]}", [*filters, *found]
-        if self._in_stock and IN_STOCK.search(text):
+        if self._in_stock and IN_STOCK.search(text := text.strip()):
             text, filters = IN_STOCK.sub(" ", text), [*filters, self._in_stock]
         if not filters or request.candidates is not None:
             return request
-        rest = " ".join(text.split()).strip(" ,") if re.search(r"\w", text) else request.text
+        browses = not re.search(r"\w", text)
+        rest = request.text if browses else " ".join(text.split()).strip(" ,")
         note = f"Filtered by {' and '.join(filters)}."
-        return self.changed(request, note, text=rest, scope=(*request.scope, *filters))
+        return self.changed(request, note, text=rest, browses=browses, scope=(*request.scope, *filters))
 
     def _patterns(self, text: str) -> Iterator[tuple[str, str]]:
         for field, (*quantity, last) in self._measures.items():
             name, unit = " ".join(quantity or [last]), last if quantity else "stars?" * (last == "rating")
-            if name in text:
+            if name in text and name != "size":  # "Size 9-10" is a label.
                 named = rf"(?:with )?(?:an? )?{re.escape(name)}(?: {re.escape(last)})? (?:of )?"
-                yield from ((field, p) for p in _phrasings(named, "", rf"(?: ?{unit}\b)?"))
+                yield from ((field, p) for p in _phrasings(named, "", rf"(?: ?{unit}\b|(?!{UNIT}))"))
             # "Up to 20 kg" is as often what a thing holds as what it weighs, so a unit alone names no field.
             if last == "rating" and "star" in text:
                 yield from ((field, p) for p in _phrasings("", "", rf" ?{unit}\b"))
@@ -75,7 +79,10 @@ class Constraints(EachRewriter):
             for before, after in ((f"{SIGN} ?", f"(?: ?{CURRENCY})?"), ("", f" ?{CURRENCY}")):
                 yield from ((self._price, p) for p in _phrasings("", before, after))
             yield from ((self._price, p) for p in _phrasings("(?:priced?|precio) ", "", ""))
-            yield self._price, rf"{START}(?P<bare>(?P<operator>{OPERATORS['<']}) ?(?P<one>{NUMBER}))\s*$"
+            yield (
+                self._price,
+                rf"{START}{DENIAL}(?P<bare>(?P<operator>{OPERATORS['<']}) ?(?P<one>{NUMBER}))\s*$",
+            )
 
 
 def _phrasings(name: str, before: str, after: str) -> Iterator[str]:
@@ -84,10 +91,11 @@ def _phrasings(name: str, before: str, after: str) -> Iterator[str]:
 
     operators = "|".join(sorted("|".join(OPERATORS.values()).split("|"), key=len, reverse=True))
     joint = r"(?: ?- ?| (?:and|to|y|a) )"
-    opening = r"(?:(?:between|from|entre) )?"
-    yield rf"{START}{name}{opening}{amount('low')}{joint}{amount('high', '?')}"
-    yield rf"{START}{name}{opening}{amount('low', '?')}{joint}{amount('high')}"
-    yield rf"{START}{name}(?P<operator>{operators}) ?{amount('one')}"
+    opening = r"(?:(?:between|from|entre) )"
+    yield rf"{START}{name}{opening}?{amount('low')}{joint}{amount('high', '?')}"
+    # "iPhone 15 - $799" is no range.
+    yield rf"{START}{name}{opening}{'?' * (not before)}{amount('low', '?')}{joint}{amount('high')}"
+    yield rf"{START}{name}{DENIAL}(?P<operator>{operators}) ?{amount('one')}"
     yield rf"{START}{name}{amount('one')} (?P<operator>{'|'.join(AFTERWARDS.values())})\b"
 
 
@@ -101,13 +109,13 @@ def _bounds(field: str, match: re.Match[str]) -> list[str]:
 
     if "low" in found:
         low, high = value("low"), value("high")
-        return [f"{field}>={low:.12g}", f"{field}<={high:.12g}"] * (low < high)
+        return [f"{field}>={low:.12g}", f"{field}<={high:.12g}"] * (low < high <= HIGHEST)
     if "bare" in found and (
         value("one") < LOWEST_BARE_PRICE or NO_PRICE_BEFORE.search(match.string[: match.start()])
     ):
         return []
     return [
-        f"{field}{operator}{value('one'):.12g}"
+        f"{field}{OPPOSITES[operator] if found.get('denied') else operator}{min(value('one'), HIGHEST):.12g}"
         for operator, words in (*OPERATORS.items(), *AFTERWARDS.items())
         if re.fullmatch(words, found["operator"], re.IGNORECASE)
     ]

@@ -18,7 +18,8 @@ NEGATION = re.compile(
     rf"|\b(?:no|non|not){NOT_A_NEGATION}[ -]+{ARTICLES}(?P<short>{WORD})"
 )
 DENIED_BEFORE = re.compile(
-    r"\b(?:no|non|not|without|w/o|anti|zero|never|free (?:of|from)|sin|libre de)[ -]{1,2}(?:\w+[ ,/&-]{1,3}){0,3}$"
+    r"\b(?:non|anti)[ -]$|\b(?:no|not|without|w/o|zero|never|free (?:of|from)|sin|libre de)[ -]{1,2}"
+    r"(?:(?!(?:with|but|has|includes?|con|pero)\b)\w+[ ,/&-]{1,3}){0,3}$"
 )
 DENIED_AFTER = re.compile(
     # "Gluten and dairy free" denies both, but "with straw, BPA free" only the last.
@@ -50,19 +51,19 @@ class Negations(EachRewriter):
 @lru_cache(maxsize=1024)
 def find_negation(query: str) -> Negation | None:
     text = SENTENCE.sub(" ", " ".join(query.lower().split()))
-    phrases = [
-        # In Spanish the thing comes first: "sin cordones mujer".
-        match["long"].split()[0]
-        if match[0].startswith("sin ") and not re.search(" (?:o|y|ni) ", match[0])
-        else match["long"] or match["last"] or match["short"]
-        for match in NEGATION.finditer(text)
-    ]
+    phrases = [match["long"] or match["last"] or match["short"] for match in NEGATION.finditer(text)]
     wanted = " ".join(NEGATION.sub(" ", text).split())
     if not phrases or not re.search(WORD, wanted):
         return None
-    return Negation(
-        wanted, tuple(part for phrase in phrases for part in re.split(r" (?:or|and|o|y|ni) ", phrase))
-    )
+    parts = [part for phrase in phrases for part in re.split(r" (?:or|and|o|y|ni) ", phrase)]
+    return Negation(wanted, tuple(dict.fromkeys(_thing(part, wanted) for part in parts)))
+
+
+def _thing(phrase: str, wanted: str) -> str:
+    """Its first word of substance. Later ones are as often what is wanted: "pan without coating cast iron"."""
+    words = re.findall(WORD, phrase)
+    telling = [word for word in words if len(word) > 1 and word not in wanted.split()]
+    return str((telling or words)[0])
 
 
 def freedom(product: Product, negation: Negation) -> float:
@@ -70,15 +71,8 @@ def freedom(product: Product, negation: Negation) -> float:
     title = f"{product.title} {product.color}".lower()
     body = f"{product.bullets} {product.description}"[:BODY_CHARACTERS].lower()
     verdicts = []
-    for phrase in negation.unwanted:
-        words = re.findall(WORD, phrase)
-        # The phrase's last word names the thing, unless the query also asks for that word.
-        thing = _forms(
-            next((word for word in reversed(words) if word not in negation.wanted.split()), words[-1])
-        )
-        # A title may hold the query's own words, as a book called "Food Is Not Enough" does.
-        denied = _stance(_forms(words[0]), title) > 0
-        verdict = 1 if denied else _stance(thing, title) or BODY_SHARE * _stance(thing, body)
+    for thing in map(_forms, negation.unwanted):
+        verdict = _stance(thing, title) or BODY_SHARE * _stance(thing, body)
         verdicts.append(min(verdict, DENIAL * verdict))
     return min(verdicts) if min(verdicts) < 0 else sum(verdicts) / len(verdicts)
 

@@ -65,7 +65,8 @@ def test_the_user_is_told_and_can_refuse(cli, shop):
     [
         ("sn-78-b", "H2"),
         ("00123456", "C1"),
-        ("sofa SN-77-B", "H1"),
+        ("sku SN-77-B", "H1"),
+        ("BR 9", "S1"),
         ("wh-1000xm4 headphones", "H1"),
         ("case wh-1000xm4", "H3"),
     ],
@@ -74,6 +75,15 @@ def test_the_user_is_told_and_can_refuse(cli, shop):
 def test_an_exact_code_comes_first(stack, shop, query, first, stage):
     hits = stack.search(query, index=shop, stage=stage)
     assert hits[0].id == first and "codes" in hits.ranking.notes
+
+
+@pytest.mark.parametrize("query", ["cushion for SN-77-B", "headphones not SN-77-B"])
+def test_a_code_that_is_only_mentioned_is_not_put_first(stack, shop, query):
+    assert "codes" not in stack.search(query, index=shop).ranking.notes
+
+
+def test_a_query_that_is_only_a_filter_matches_all_that_pass_it(stack, shop):
+    assert {hit.id for hit in stack.search("under $20", index=shop, stage="bm25")} == {"H3", "B1", "W1"}
 
 
 def test_a_code_gets_past_neither_a_filter_nor_a_block(stack, stack_with, shop):

@@ -6,7 +6,7 @@ from esstack.data.tables.table import Dialect
 from esstack.errors import DataError
 from esstack.understanding.synonyms import Synonyms
 
-RULES = "# Ours\n\nTV, télé, television\nflat screen tv => panel\nss => stainless steel, inox\na\\,b => c\n"
+RULES = "# Ours\n\nTV, télé, television # screens\nflat screen tv => panel\nss => stainless steel, inox\na\\,b => c\n"
 
 
 def rewriter(tmp_path, text=RULES, encoding="utf-8"):
