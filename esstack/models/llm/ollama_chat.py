@@ -126,10 +126,9 @@ def _form(prompt: Prompt) -> dict[str, Any]:
     if schema is None:
         return {}
     if isinstance(prompt.form, Choice):
-        if prompt.form.reasoning_tokens:  # Ollama enforces a length, so a rambling model still answers.
-            schema["properties"]["reasoning"]["maxLength"] = (
-                prompt.form.reasoning_tokens * CHARACTERS_PER_TOKEN
-            )
+        if prompt.form.reasoning_tokens:  # Ollama enforces lengths: a model can neither skip it nor ramble.
+            longest = prompt.form.reasoning_tokens * CHARACTERS_PER_TOKEN
+            schema["properties"]["reasoning"] |= {"minLength": longest // 10, "maxLength": longest}
         else:  # It also takes a bare string, which is a third of the tokens to write.
             schema = schema["properties"]["answer"]
     return {"format": schema} | (
