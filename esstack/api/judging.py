@@ -11,6 +11,7 @@ from esstack.api.measuring import JudgmentSource, Measuring
 from esstack.errors import DataError, NoJudgmentsError, UsageError
 from esstack.progress import log as notices
 from esstack.records import JudgedQuery, Judgments
+from esstack.settings import WITHOUT_LLM
 
 if TYPE_CHECKING:
     from esstack.data.tables.table import Dialect
@@ -140,7 +141,7 @@ class Judging(Measuring):
         if Path(out).exists():
             raise UsageError(f"{out} exists, and may hold your edits by now. Choose another name.")
         base = self._base(index, judgments, None, None, None) if index else None
-        kind = self.pipeline(index, llm=None).index.kind if index else "products"
+        kind = self.pipeline(index, **WITHOUT_LLM).index.kind if index else "products"
         write_text(Path(out), built_in(base, kind).read_text("utf-8"))
         return Path(out)
 
@@ -173,12 +174,12 @@ class Judging(Measuring):
     def _dialect(self, index: str) -> Dialect:
         from esstack.data.tables.table import Dialect
 
-        return Dialect.of(self.settings, self.pipeline(index, llm=None).index.locales[0])
+        return Dialect.of(self.settings, self.pipeline(index, **WITHOUT_LLM).index.locales[0])
 
     def _rubric(self, index: str, path: Path | str | None, base: Judgments | None, *, whole: bool) -> Rubric:
         from esstack.judging.rubric import Rubric, built_in
 
-        kind = self.settings.kind or self.pipeline(index, llm=None).index.kind
+        kind = self.settings.kind or self.pipeline(index, **WITHOUT_LLM).index.kind
         rubric = Rubric.load(Path(path) if path else built_in(base, kind))
         if base:
             rubric.check_scale(base, whole=whole)
