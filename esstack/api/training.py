@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 METHODS = {
     "ltr": "ltr.Ltr",
+    "encoder": "neural.encoder.Encoder",
+    "reranker": "neural.reranker.Reranker",
+    "distill": "neural.distill.Distill",
+    "adapt": "neural.adapt.Adapt",
 }
 
 

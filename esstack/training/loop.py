@@ -42,7 +42,7 @@ def train(method: Method) -> Trained:
         held_out = _cross_validate(method, judged) if judged else {}
         built = shop.scratch / "final"
         log.info("Training the final model.")
-        changes = _once(shop.scratch / "final.json", lambda: method.fit(judged, built))
+        changes = once(shop.scratch / "final.json", lambda: method.fit(judged, built))
         seen = _seen(method, judged)
         if shop.trial and not judged:
             held_out = method.rank(changes, _unseen(shop, list(shop.trial.requests), seen))
@@ -101,7 +101,7 @@ def _start_or_resume(method: Method) -> None:
     write_text(marker, key)
 
 
-def _once(path: Path, work: Any) -> Any:
+def once(path: Path, work: Any) -> Any:
     """Work that an interrupted run has finished is not done again."""
     if not path.exists():
         write_text(path, json.dumps(work(), default=str))
@@ -124,7 +124,7 @@ def _cross_validate(method: Method, judged: Sequence[str]) -> Run:
         def tested(learn: list[str] = learn, test: list[str] = test, folder: Path = folder) -> Run:
             return method.rank(method.fit(learn, folder), test)
 
-        held_out |= _once(folder.with_suffix(".json"), tested)
+        held_out |= once(folder.with_suffix(".json"), tested)
         shutil.rmtree(folder, ignore_errors=True)
     return held_out
 
@@ -144,7 +144,7 @@ def _seen(method: Method, judged: Sequence[str]) -> set[str]:
     """With those of the models that this one builds on."""
     shop = method.workshop
     texts = [*(shop.trial.requests[id].text for id in judged if shop.trial), *method.other_texts()]
-    return seen_queries(shop.pipeline({})) | set(map(query_key, texts))
+    return seen_queries(shop.pipeline({})) | method.inherited_queries() | set(map(query_key, texts))
 
 
 def _unseen(shop: Workshop, queries: Sequence[str], seen: set[str]) -> list[str]:

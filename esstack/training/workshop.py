@@ -98,5 +98,9 @@ class Method(ABC):
         """Queries that the model has learnt from, beside the judged ones."""
         return ()
 
+    def inherited_queries(self) -> set[str]:
+        """The keys of the queries that it knows through models outside the present stack, such as a teacher."""
+        return set()
+
     def close(self) -> None:  # noqa: B027
         """Called however the training ends."""

@@ -1,0 +1,1 @@
+"""Fine-tuning and distilling the encoder and the cross-encoder."""

@@ -1,0 +1,89 @@
+"""The methods that learn from generated queries, and that every judged query can therefore test."""
+
+import random
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from esstack.errors import DataError
+from esstack.progress import progress
+from esstack.records import Product, Request
+from esstack.training.loop import once
+from esstack.training.neural import queries
+from esstack.training.neural.base import NeuralMethod
+from esstack.training.neural.queries import Generated
+from esstack.training.neural.trainer import Row
+from esstack.training.workshop import Workshop
+
+FEWEST_QUERIES, MOST_QUERIES = 1000, 50_000
+PAID_QUERIES = 500
+
+
+class Unlabelled(NeuralMethod):
+    folds = 0
+    needs_judgments = False
+
+    def __init__(
+        self, workshop: Workshop, *, generate: int | None = None, paid: bool = False, **schedule: Any
+    ) -> None:
+        super().__init__(workshop, **schedule)
+        by_size = min(max(workshop.index.count() * 2 // 3, FEWEST_QUERIES), MOST_QUERIES)
+        self.generate = generate or (PAID_QUERIES if paid or workshop.settings.llm else by_size)
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        generator = self.workshop.settings.llm or "the products' own words"
+        return {**super().options, "generate": self.generate, "generator": generator}
+
+    @abstractmethod
+    def example(
+        self, request: Request, source: Product, ranked: Sequence[str], chance: random.Random
+    ) -> Row | None:
+        """What a generated query teaches, if anything. Its text goes under `query`."""
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        gathered = once(self.workshop.scratch / "examples.json", self._gather)
+        self.facts["generated queries"] = gathered["counts"]
+        return list(gathered["rows"])
+
+    def other_texts(self) -> Sequence[str]:
+        return [row["query"] for row in self.rows]
+
+    def _gather(self) -> dict[str, Any]:
+        shop, chance = self.workshop, random.Random(self.workshop.seed)
+        products = queries.sources(shop.index, self.generate, shop.seed)
+        if shop.settings.llm:
+            texts = queries.from_llm(products, shop.settings, chance)
+        else:
+            texts = [queries.from_own_words(product, chance) for product in products]
+        reserved = [request.text for request in shop.trial.requests.values()] if shop.trial else []
+        distinct = queries.without_repeats(map(Generated, texts, products), reserved)
+        plausible = queries.most_plausible(distinct, self._own_logits(distinct))
+        # Verbatim, or a rewriter could turn one into a judged query.
+        requests = {
+            str(at): Request(q.text, q.source.locale, verbatim=True) for at, q in enumerate(plausible)
+        }
+        rows = [
+            row
+            for at, request, ranking in self.retrieved(requests)
+            if (row := self.example(request, plausible[int(at)].source, ranking.ids, chance))
+        ]
+        if not rows:
+            raise DataError(f"No generated query found enough products in '{shop.index.name}' to learn from.")
+        counts = {
+            "made": len(texts),
+            "distinct": len(distinct),
+            "plausible": len(plausible),
+            "used": len(rows),
+        }
+        return {"rows": rows, "counts": counts}
+
+    def _own_logits(self, generated: Sequence[Generated]) -> list[float]:
+        logits = []
+        with progress("Checking the generated queries", len(generated)) as advance:
+            for query in generated:
+                logits.append(float(self.stage.logits(query.text, [query.source])[0]))
+                advance(1)
+        return logits
