@@ -90,7 +90,8 @@ class Judging(Measuring):
             runs = sitting.pool.runs(wanted)
             cases = [case for query in wanted for case in tops(query, runs, top)]
         done = label(sitting, cases, file, sitting.jury.rubric.words(base), limit)
-        sampled = Path(blind) if blind and file.rows else None
+        # Not before the end: the same command must be able to go on.
+        sampled = Path(blind) if blind and file.rows and not done.sitting["stopped"] else None
         if sampled:
             export_blind(sitting, cases, file, sampled, blind_size, seed)
         empty = 0 if pairs else len(wanted) - done.queries

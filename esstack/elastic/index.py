@@ -3,7 +3,7 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from esstack.elastic.connection import Client
@@ -37,6 +37,8 @@ class SearchIndex(ABC):
     fields: Mapping[str, Field]
     vectors: Vectors | None
     shards: int
+    told: set[str] = field(default_factory=set, init=False, compare=False)
+    """What the user has heard of it, so that several pipelines on it say each thing once."""
 
     keeps_words_whole: ClassVar[bool] = False
     """Whether the terms of `word_fields` are known to be the words as written."""

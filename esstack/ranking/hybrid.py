@@ -109,7 +109,12 @@ class HybridRetriever:
         ]
 
     def _announce(self, reason: str | None) -> None:
-        if reason:
-            log.info("Fusing in Python: this server cannot run native %s (%s).", self.settings.fusion, reason)
-        else:
-            log.info("Fusing with the server's native %s retriever.", self.settings.fusion)
+        method = self.settings.fusion
+        notice = (
+            f"Fusing in Python: this server cannot run native {method} ({reason})."
+            if reason
+            else f"Fusing with the server's native {method} retriever."
+        )
+        if notice not in self.index.told:
+            self.index.told.add(notice)
+            log.info("%s", notice)

@@ -1,7 +1,9 @@
 """Fits LambdaMART on top of the score so far, so that little data changes little."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,12 @@ from esstack.ranking.learned.features import PRIOR
 
 GAIN_STEPS = 30  # LightGBM takes whole labels, and looks their gains up.
 ROUNDS = 300
+ROUNDS_TRIED, INNER_FOLDS, MOST_INNER_QUERIES = (150, 300, 600), 3, 3000
 # More of these never makes a product less relevant. Saying so keeps a few hundred queries from teaching noise.
 RISING = (
     "retrieval", "lexical", "bm25", "logit", "similarity", "query words in", "rare query", "query pairs",
     "query numbers", "subject", "brand asked", "color asked", "category asked", "free of", "like titles", "same",
+    "clicks for",
 )  # fmt: skip
 
 
@@ -28,11 +32,47 @@ class Example:
     gains: Vector
     weights: Vector | None = None
 
+    @property
+    def tells(self) -> bool:
+        """Some of its products are better than others."""
+        return bool(len(self.gains) and np.ptp(self.gains) > 0)
+
+
+def usual_leaves(queries: int) -> int:
+    """Room grows with the data: 8 leaves up to 400 queries, 64 from 25,000."""
+    return int(np.clip(np.sqrt(queries) / 2.5, 8, 64))
+
+
+def choose_size(examples: Sequence[Example], seed: int) -> dict[str, int]:
+    """Leaves and rounds, by cross-validation within these queries alone."""
+    telling = [example for example in examples if example.tells]
+    if not 10 * INNER_FOLDS <= len(telling) <= MOST_INNER_QUERIES:
+        return {
+            "num_leaves": usual_leaves(len(telling)),
+            "num_iterations": ROUNDS_TRIED[-1 if len(telling) > MOST_INNER_QUERIES else 0],
+        }
+    totals: defaultdict[tuple[int, int], float] = defaultdict(float)
+    for leaves, fold in product(
+        (usual_leaves(len(telling)), 2 * usual_leaves(len(telling))), range(INNER_FOLDS)
+    ):
+        learn = [example for at, example in enumerate(telling) if at % INNER_FOLDS != fold]
+        booster, names = fit_trees(learn, seed, num_leaves=leaves, num_iterations=ROUNDS_TRIED[-1])
+        for example, rounds in product(telling[fold::INNER_FOLDS], ROUNDS_TRIED):
+            learnt = booster.predict(matrix(example.columns, names), num_iteration=rounds, num_threads=1)
+            totals[leaves, rounds] += _ndcg(example.gains, example.columns[PRIOR] + learnt)
+    return dict(zip(("num_leaves", "num_iterations"), max(totals, key=totals.__getitem__), strict=True))
+
+
+def _ndcg(gains: Vector, scores: Vector) -> float:
+    """Among the candidates, and uncut, which varies less than nDCG@10."""
+    discounts = 1 / np.log2(np.arange(len(gains)) + 2)
+    return float(gains[np.argsort(-scores)] @ discounts / (np.sort(gains)[::-1] @ discounts))
+
 
 def fit_trees(examples: Sequence[Example], seed: int, **overrides: Any) -> tuple[Any, list[str]]:
     """The booster, and the features that it reads. `overrides` are LightGBM's parameters."""
     lightgbm = import_extra("lightgbm", "train")
-    telling = [example for example in examples if len(example.gains) and np.ptp(example.gains) > 0]
+    telling = [example for example in examples if example.tells]
     if not telling:
         raise DataError(
             "No query has both better and worse products among its candidates, so there is nothing to learn."
@@ -50,8 +90,7 @@ def fit_trees(examples: Sequence[Example], seed: int, **overrides: Any) -> tuple
         "objective": "lambdarank",
         "label_gain": list(range(GAIN_STEPS + 1)),
         "learning_rate": 0.03,
-        # Room grows with the data: 4 leaves up to 400 queries, 32 from 25,000.
-        "num_leaves": int(np.clip(np.sqrt(len(telling)) / 5, 4, 32)),
+        "num_leaves": usual_leaves(len(telling)),
         "min_data_in_leaf": 30,
         "feature_fraction": 0.5,
         "extra_trees": True,

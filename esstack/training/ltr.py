@@ -10,7 +10,7 @@ import numpy as np
 from esstack.errors import UsageError
 from esstack.models.trees import Trees
 from esstack.ranking.assembly import learning_point
-from esstack.training.lambdamart import Example, fit_trees
+from esstack.training.lambdamart import Example, choose_size, fit_trees
 from esstack.training.workshop import Changes, Method, Workshop
 
 CANDIDATES = 300
@@ -57,7 +57,10 @@ class Ltr(Method):
         return examples
 
     def fit(self, queries: Sequence[str], folder: Path) -> Changes:
-        booster, names = fit_trees([self.examples[query] for query in queries], self.workshop.seed)
+        examples, seed = [self.examples[query] for query in queries], self.workshop.seed
+        size = choose_size(examples, seed)
+        booster, names = fit_trees(examples, seed, **size)
+        self.facts["trees"] = "{num_iterations} of {num_leaves} leaves".format(**size)
         Trees(booster, names, self.features.depth, self.features.reads_text).save(folder)
         gains = booster.feature_importance("gain")
         self.facts["trained on"] = f"{len(queries):,} judged queries"
