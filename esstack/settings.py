@@ -33,6 +33,7 @@ PATHS = (
     "synonyms",
     "ltr",
     "pre_ranker",
+    "personal",
     "ca_cert",
     "click_log",
 )  # In a settings file, these start from its folder.
@@ -223,6 +224,7 @@ class Settings(BaseSettings):
     # Trained rankers
     pre_ranker: Path | None = Field(None, description="Model folder from `train ltr --pre-rank`.")
     ltr: Path | None = Field(None, description="Model folder from `train ltr` or `train clicks`.")
+    personal: Path | None = Field(None, description="Model folder from `train personal`.")
 
     # Where models run
     device: str = Field("auto", description="`cpu`, `cuda`, `cuda:1`, `mps`... `auto` takes an NVIDIA GPU.")

@@ -15,7 +15,7 @@ from esstack.errors import ServerError, UsageError
 from esstack.models.shelf import ModelShelf
 from esstack.progress import log
 from esstack.ranking.assembly import assemble
-from esstack.ranking.pipeline import Pipeline
+from esstack.ranking.pipeline import MAX_HISTORY, Pipeline
 from esstack.records import Hits, Request
 from esstack.settings import MAX_DEPTH, Settings
 
@@ -61,15 +61,28 @@ class Searching:
         locale: str = "",
         parameters: Mapping[str, Any] | None = None,
         verbatim: bool = False,
+        history: Sequence[str] = (),
     ) -> Hits:
-        """The best `top` products, each with its rank and score at every stage up to `stage`."""
+        """The best `top` products, each with its rank and score at every stage up to `stage`.
+
+        `history` holds the ids of the shopper's recent products, oldest first, for the `personal` model.
+        """
+        if isinstance(history, str) or len(history) > MAX_HISTORY:
+            raise UsageError(f"history is a list of at most {MAX_HISTORY} product ids.")
+        if history and not self.settings.personal:
+            log.warning("The history changes nothing without a model from `esstack train personal`.")
         if not 1 <= top <= MAX_DEPTH:
             raise UsageError(f"top must be from 1 to {MAX_DEPTH:,}, not {top}.")
         changes: dict[str, Any] = {"depth": top} if top > self.settings.depth else {}
         if self.settings.llm and stage in ("bm25", "dense", "hybrid", "cross_encoder"):
             changes["llm_rerank"] = False
         request = Request(
-            text, locale, filters=tuple(filters), parameters=parameters or {}, verbatim=verbatim
+            text,
+            locale,
+            filters=tuple(filters),
+            parameters=parameters or {},
+            verbatim=verbatim,
+            history=tuple(map(str, history)),
         )
         return self.pipeline(index, **changes).search(request, top=top, until=stage)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,12 @@ from esstack.settings import WITHOUT_LLM
 
 if TYPE_CHECKING:
     from esstack.training.card import Trained
+    from esstack.training.clicks.review import Review
 
 METHODS = {
     "ltr": "ltr.Ltr",
+    "clicks": "clicks.method.FromClicks",
+    "personal": "personal.method.FromVisits",
     "encoder": "neural.encoder.Encoder",
     "reranker": "neural.reranker.Reranker",
     "distill": "neural.distill.Distill",
@@ -63,3 +67,21 @@ class Training(Measuring):
         if folds and method.folds:
             method.folds = folds
         return train(method)
+
+    def clicks(
+        self,
+        log: Path | str,
+        *,
+        index: str,
+        out: Path | str,
+        columns: Mapping[str, str] | None = None,
+        assume_bias: float | None = None,
+        most_queries: int | None = None,
+    ) -> Review:
+        """A click log's position bias, and what this stack would earn by it. Writes debiased judgments to `out`."""
+        from esstack.training.clicks.review import review
+        from esstack.training.workshop import Workshop
+
+        pipeline = self.pipeline(index, **WITHOUT_LLM)
+        shop = Workshop(pipeline.index, self.settings, self.models, None, Path(out), 0, self._pace(pipeline))
+        return review(shop, log, columns, assume_bias, most_queries)

@@ -18,6 +18,7 @@ from esstack.cli.search import search
 from esstack.cli.serve import export, serve
 from esstack.cli.server import server
 from esstack.cli.train import train
+from esstack.cli.train.clicks import review_clicks
 from esstack.cli.tune import sweep, tune
 
 
@@ -34,6 +35,7 @@ from esstack.cli.tune import sweep, tune
         judge,
         tune,
         train,
+        review_clicks,
         sweep,
         serve,
         export,

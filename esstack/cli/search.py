@@ -20,6 +20,12 @@ TITLE_WIDTH = 70
 @click.option("--top", default=10, show_default=True, help="Hits to show.")
 @click.option("--locale", default="", help="Which of the index's locales to search.  [default: its first]")
 @click.option("--verbatim", is_flag=True, help="Search for the text as typed, with no rewriting.")
+@click.option(
+    "--history",
+    multiple=True,
+    metavar="ID",
+    help="A recent product of the shopper's; repeat it, oldest first.",
+)
 @options.filter_option
 @options.parameter_option
 @options.ranking_options

@@ -6,12 +6,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import orjson
-
-from esstack.data.tables.streams import text_lines
+from esstack.data.ubi import read_searches
 from esstack.errors import DataError
 from esstack.evaluation.statistics import ALPHA, Estimate
-from esstack.progress import log
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,34 +41,13 @@ class Preference:
 
 
 def read_preference(path: Path) -> Preference:
-    shown: dict[str, tuple[tuple[str, str], dict[str, str]]] = {}
-    clicked: defaultdict[str, set[str]] = defaultdict(set)
-    for number, line in enumerate(text_lines(path, "utf-8"), 1):
-        if '"impression"' in line[:300] and '"user_query"' not in line:
-            continue
-        try:
-            record = orjson.loads(line)
-            if teams := record.get("query_attributes", {}).get("teams"):
-                search = record["client_id"], record["user_query"]
-                shown[record["query_id"]] = (
-                    search,
-                    dict(zip(record["query_response_hit_ids"], teams, strict=True)),
-                )
-            elif record.get("action_name") == "click":
-                clicked[record["query_id"]].add(record["event_attributes"]["object"]["object_id"])
-        except (ValueError, KeyError, AttributeError, TypeError):
-            if not shown:
-                raise DataError(
-                    f"{path.name}, line {number} is no record of a click log. To compare runs, give two."
-                ) from None
-            log.warning("%s, line %d is damaged, and is left out.", path.name, number)
     # One shopper's repeats of a query show the same draft, so together they are one observation.
     outcomes: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    for query_id, products in clicked.items():
-        search, teams = shown.get(query_id, (("", ""), {}))
-        if credited := [teams[product] for product in products if teams.get(product)]:
+    for search in read_searches(path, " To compare runs, give two."):
+        teams = dict(zip(search.ids, search.attributes.get("teams", ()), strict=False))
+        if credited := [teams[id] for action, id in search.events if action == "click" and teams.get(id)]:
             lead = credited.count("B") - credited.count("A")
-            outcomes[search].append((lead > 0) - (lead < 0))
+            outcomes[search.client, search.text].append((lead > 0) - (lead < 0))
     if not outcomes:
         raise DataError(
             f"{path.name} has no click on an interleaved hit. Serve with --interleave, and send clicks to /events."

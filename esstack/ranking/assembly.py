@@ -7,7 +7,9 @@ from esstack.defaults import Choices, choose, dense_share
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.template import Template
 from esstack.errors import UsageError
+from esstack.models.popularity import Popularity
 from esstack.models.shelf import ModelShelf
+from esstack.models.towers import Towers
 from esstack.models.trees import Trees
 from esstack.ranking.blending import Blend
 from esstack.ranking.contracts import Reranker, Retriever
@@ -15,6 +17,7 @@ from esstack.ranking.cross_encoding import CrossEncoderReranker, Reading
 from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.learned.features import Features
 from esstack.ranking.learned.stage import LTR, PRE_RANK, LearnedRanker
+from esstack.ranking.personal import READ, Personal
 from esstack.ranking.pipeline import BASELINE, Pipeline
 from esstack.ranking.retrieval import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
 from esstack.ranking.rules import Rules
@@ -40,9 +43,11 @@ def assemble(index: SearchIndex, settings: Settings, models: ModelShelf) -> Pipe
         reading = Reading(choices.rerank_tokens, choices.condense, index.text_style)
         rerankers.append(CrossEncoderReranker(models, choices.reranker, choices.rerank_depth, reading, blend))
     if last := _trees(settings.ltr, LTR):
-        rerankers.append(
-            LearnedRanker(LTR, str(settings.ltr), last, Features(index, blend, last.depth, reads_text=True))
-        )
+        popularity = Popularity.load(Path(str(settings.ltr)))
+        features = Features(index, blend, last.depth, True, [popularity] if popularity else [])
+        rerankers.append(LearnedRanker(LTR, str(settings.ltr), last, features))
+    if settings.personal:
+        rerankers.append(personal_stage(index, settings, Towers.load(settings.personal)))
     if settings.llm and settings.llm_rerank:
         from esstack.ranking.llm_rerank import LlmReranker
 
@@ -56,7 +61,7 @@ def learning_point(
     index: SearchIndex, settings: Settings, models: ModelShelf, pre_rank_depth: int | None = None
 ) -> tuple[Pipeline, Features]:
     """The pipeline up to where a new ranker, or pre-ranker, would stand, and the features that it would get."""
-    settings = settings.changed(**WITHOUT_LLM, ltr=None, rules=[], collapse=None, cap=None)
+    settings = settings.changed(**WITHOUT_LLM, ltr=None, personal=None, rules=[], collapse=None, cap=None)
     choices = choose(settings, settings.kind or index.kind, index.locales)
     if pre_rank_depth:
         settings = _reaching(settings.changed(pre_ranker=None), pre_rank_depth)
@@ -67,6 +72,12 @@ def learning_point(
     if pre_rank_depth:
         return replace(pipeline, rerankers=[]), Features(index, blend, pre_rank_depth, reads_text=False)
     return pipeline, Features(index, blend, choices.rerank_depth, reads_text=True)
+
+
+def personal_stage(index: SearchIndex, settings: Settings, towers: Towers) -> Personal:
+    choices = choose(settings, settings.kind or index.kind, index.locales)
+    lexical = _lexical(index, settings.model_copy(update={"depth": READ}), choices)
+    return Personal(index, lexical, str(settings.personal), towers)
 
 
 def _trees(folder: Path | None, stage: str) -> Trees | None:

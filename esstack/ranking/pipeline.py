@@ -11,6 +11,7 @@ from esstack.ranking.contracts import Reranker, Retriever, Rewriter, is_paid, re
 from esstack.records import Hits, Product, Ranking, Request
 
 MAX_QUERY_CHARACTERS = 10_000
+MAX_HISTORY = 100
 BASELINE = "baseline"
 """The name of the stage that is the user's present query."""
 

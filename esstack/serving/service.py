@@ -125,6 +125,8 @@ class Service:
         pipeline, *rivals = self.pipelines
         ranking = ranked_matches(pipeline, request, stage)
         notes: dict[str, Any] = {"filters": request.filters, "sort": window.sort, "stage": stage}
+        if request.locale:
+            notes["locale"] = request.locale
         teams: dict[str, str] = {}
         if stage is None and window.sort is None and ranking.ids:
             draw = random.Random(repr((client_id, request.text, request.filters)))

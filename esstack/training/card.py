@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from esstack.evaluation.tables import protocol_text
 from esstack.evaluation.verdict import Verdict
 from esstack.evaluation.wording import evidence, headline
+from esstack.training.log_test import LogTest
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,10 +30,12 @@ class Trained:
     """The settings that switch it on."""
     model: str
     config: str
+    log_test: LogTest | None = None
 
     def to_json(self) -> dict[str, Any]:
         own = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "result"}
-        return (self.result.to_json() if self.result else {"verdict": "undecided"}) | own
+        own["log_test"] = self.log_test and asdict(self.log_test)
+        return (self.result.to_json() if self.result else own["log_test"] or {"verdict": "undecided"}) | own
 
     def __repr__(self) -> str:
         lines = [f"# train {self.kind}, on {self.index}", ""]
@@ -45,8 +48,10 @@ class Trained:
                 *evidence(facts),
             ]
             lines += [protocol_text(self.protocol), ""]
-        else:
+        elif not self.log_test:
             lines += ["No judged query was there to test it on. `esstack judge` can label some.", ""]
+        if self.log_test:
+            lines += [str(self.log_test), ""]
         lines += [f"- {name}: {_shown(value)}" for name, value in {**self.options, **self.facts}.items()]
         lines += [
             "- latency: {trained:.1f} ms a query, from {present:.1f}".format(**self.latency_ms),

@@ -22,6 +22,7 @@ from esstack.ranking.pipeline import Pipeline
 from esstack.records import Request
 from esstack.settings import DEFAULT_CONFIG
 from esstack.training.card import Trained
+from esstack.training.log_test import LogTest
 from esstack.training.workshop import Method, Workshop
 from esstack.tuning.settings_file import check_folder, write_settings
 
@@ -46,7 +47,7 @@ def train(method: Method) -> Trained:
         seen = _seen(method, judged)
         if shop.trial and not judged:
             held_out = method.rank(changes, _unseen(shop, list(shop.trial.requests), seen))
-        result = _verdict(shop, held_out)
+        result, log_test = _verdict(shop, held_out), method.test_on_log(changes)
         present_ms, trained_ms = _latencies(shop, [shop.pipeline({}), method.pipeline(changes)])
         model = shop.out / "model"
         changes = {name: str(model) if value == str(built) else value for name, value in changes.items()}
@@ -61,7 +62,8 @@ def train(method: Method) -> Trained:
             result=result,
             latency_ms={"present": present_ms, "trained": trained_ms},
             seconds=round(time.monotonic() - started, 1),
-            adopted=method.wins(result, present_ms, trained_ms),
+            log_test=log_test,
+            adopted=_is_adopted(method.wins(result, present_ms, trained_ms), result, log_test),
             changes=changes,
             model=str(model),
             config=str(shop.out / DEFAULT_CONFIG),
@@ -75,6 +77,13 @@ def train(method: Method) -> Trained:
         write_settings(shop.out, shop.settings, changes if trained.adopted else {})
         shutil.rmtree(shop.scratch)
     return trained
+
+
+def _is_adopted(wins: bool, result: Verdict | None, log_test: LogTest | None) -> bool:
+    if log_test is None:
+        return wins
+    verdicts = {log_test.verdict, result and result.verdict}
+    return (wins or "better" in verdicts) and "worse" not in verdicts
 
 
 def _check_model_folder(shop: Workshop) -> None:
@@ -91,7 +100,7 @@ def _start_or_resume(method: Method) -> None:
     shop = method.workshop
     judged = shop.trial and shop.trial.protocol
     job = [method.kind, method.options, method.folds, shop.seed, shop.settings.ranking(), judged]
-    key, marker = fingerprint([*job, shop.index.provenance()]), shop.scratch / "job"
+    key, marker = fingerprint([*job, method.data_key, shop.index.provenance()]), shop.scratch / "job"
     if marker.exists() and marker.read_text() == key:
         log.info("Going on from where this training stopped.")
         return

@@ -18,6 +18,7 @@ from esstack.ranking.assembly import assemble
 from esstack.ranking.pipeline import Pipeline
 from esstack.records import Ranking, Request
 from esstack.settings import WITHOUT_LLM, Settings
+from esstack.training.log_test import LogTest
 
 Changes = Mapping[str, Any]
 
@@ -93,6 +94,15 @@ class Method(ABC):
     def wins(self, result: Verdict | None, present_ms: float, trained_ms: float) -> bool:
         """`result` is None without judged queries."""
         return result is not None and result.verdict == "better"
+
+    def test_on_log(self, changes: Changes) -> LogTest | None:
+        """A test of its own. A win in it or on judgments switches the model on, unless the other is lost."""
+        return None
+
+    @property
+    def data_key(self) -> Any:
+        """Tells its own data, such as a log, from other data of the same name."""
+        return None
 
     def other_texts(self) -> Sequence[str]:
         """Queries that the model has learnt from, beside the judged ones."""

@@ -36,7 +36,7 @@ class Rehearsal:
         trial: Trial,
         per_second: float | None,
     ) -> None:
-        if settings.ltr or settings.pre_ranker:
+        if settings.ltr or settings.pre_ranker or settings.personal:
             raise UsageError(
                 "A trained ranker fits the settings that it was trained on. Tune first, then train."
             )

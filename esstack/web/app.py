@@ -177,6 +177,7 @@ def _request(query: schemas.SearchQuery, service: Service) -> Request:
         parameters=parameters,
         deadline=service.deadline(),
         verbatim=query.verbatim,
+        history=tuple(query.history),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from esstack.filters import MAX_FILTERS
-from esstack.ranking.pipeline import MAX_QUERY_CHARACTERS
+from esstack.ranking.pipeline import MAX_HISTORY, MAX_QUERY_CHARACTERS
 from esstack.settings import MAX_DEPTH
 
 Query = Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
@@ -28,6 +28,9 @@ class SearchQuery(BaseModel, extra="forbid"):
     verbatim: bool = Field(False, description="Search for the text as typed, with no rewriting.")
     locale: str = Field("", max_length=40)
     param: list[Name] = Field([], max_length=50, description="`NAME=VALUE`, for the query template.")
+    history: list[Name] = Field(
+        [], max_length=MAX_HISTORY, description="The id of a recent product; repeat it, oldest first."
+    )
     client_id: str = Field(
         "", max_length=100, description="Tells shoppers apart, for the click log and interleaving."
     )

@@ -3,13 +3,15 @@
 import click
 
 from esstack.cli.train.adapt import adapt
+from esstack.cli.train.clicks import clicks
 from esstack.cli.train.distill import distill
 from esstack.cli.train.encoder import encoder
 from esstack.cli.train.ltr import ltr
+from esstack.cli.train.personal import personal
 from esstack.cli.train.reranker import reranker
 
 
-@click.group(commands=[ltr, encoder, reranker, distill, adapt])
+@click.group(commands=[ltr, encoder, reranker, distill, adapt, clicks, personal])
 def train() -> None:
     """Learn from judgments, clicks or the catalogue alone.
 

@@ -1,0 +1,65 @@
+"""Reads the service's own log, in the User Behavior Insights schema."""
+
+import sys
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from esstack.data.tables.streams import format_suffix, text_lines
+from esstack.errors import DataError
+from esstack.progress import log
+
+LINES_SNIFFED = 200  # A rotated log may begin with events.
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedSearch:
+    text: str
+    client: str
+    time: float
+    ids: tuple[str, ...]
+    attributes: dict[str, Any]
+    events: set[tuple[str, str]]
+    """Actions, each with its product. A double click is one click."""
+
+
+def is_service_log(path: Path) -> bool:
+    if format_suffix(path) in (".parquet", ".xlsx", ".xlsm"):
+        return False
+    lines = islice(text_lines(path, "latin-1"), LINES_SNIFFED)
+    return any(line.startswith("{") and '"query_response_hit_ids"' in line for line in lines)
+
+
+def read_searches(path: Path, hint: str = "") -> list[LoggedSearch]:
+    """`hint` ends the message about a file that is no log."""
+    searches: dict[str, LoggedSearch] = {}
+    events: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+    for number, line in enumerate(text_lines(path, "utf-8"), 1):
+        # A search's own record lists what it showed.
+        if not line.strip() or ('"impression"' in line[:300] and '"user_query"' not in line):
+            continue
+        try:
+            record = orjson.loads(line)
+            if "user_query" in record:
+                stamp = record.get("timestamp")
+                searches[record["query_id"]] = LoggedSearch(
+                    sys.intern(record["user_query"]),
+                    str(record.get("client_id") or ""),
+                    datetime.fromisoformat(stamp).timestamp() if stamp else float("nan"),
+                    tuple(map(sys.intern, record["query_response_hit_ids"])),
+                    dict(record.get("query_attributes", {})),
+                    events[record["query_id"]],
+                )
+            else:
+                product = str(record["event_attributes"]["object"]["object_id"])
+                events[record["query_id"]].add((record["action_name"], product))
+        except (ValueError, KeyError, AttributeError, TypeError):
+            if not searches:
+                raise DataError(f"{path.name}, line {number} is no record of a click log.{hint}") from None
+            log.warning("%s, line %d is damaged, and is left out.", path.name, number)
+    return list(searches.values())

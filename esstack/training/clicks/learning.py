@@ -1,0 +1,90 @@
+"""Trees from clicks: as they are, weighted by inverse propensity, or beside a position term."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from esstack.data.clicks import Clicks, Numbers
+from esstack.models.popularity import Popularity
+from esstack.ranking.learned.columns import Columns
+from esstack.ranking.learned.features import PRIOR
+from esstack.records import Ranking
+from esstack.training.clicks.bias import Bias, assumed
+from esstack.training.clicks.tallies import popularity, tally
+from esstack.training.lambdamart import Example, fit_trees
+
+CORRECTIONS = ("ipw", "pal", "none")
+HALF_TRUSTED = (
+    10  # A query with so many impressions of each product weighs half as much as the most frequent.
+)
+SHARPNESSES = (0.25, 0.35, 0.5, 0.7, 1.0)
+
+Candidates = Mapping[int, tuple[Sequence[str], Columns]]
+"""By query, the products that the ranker would order, and their features."""
+
+
+def learn(
+    clicks: Clicks, bias: Bias, candidates: Candidates, correction: str, seed: int, *, popular: bool = True
+) -> tuple[Any, list[str], Popularity | None]:
+    """The booster, its features, and the popularity to serve it with.
+
+    The later half's examples know the earlier half's popularity. The earlier half's know none, like a new query.
+    """
+    bias = assumed(0) if correction == "none" else bias
+    popular = popular and clicks.is_timed
+    early, late = clicks.split(0.5)
+    periods = [(early, Popularity({}, {})), (late, popularity(early, bias))] if popular else [(clicks, None)]
+    examples, seen = [], []
+    for period, past in periods:
+        for query, products in tally(period, bias).items():
+            ids, columns = candidates.get(query, ((), {}))
+            rows = [at for at, id in enumerate(ids) if id in products]  # The others might have been clicked.
+            if len(rows) < 2:
+                continue
+            shown, looks, worth, weighted = np.array([products[ids[at]] for at in rows]).T
+            if past:
+                columns = columns | past(clicks.requests[query], Ranking(()), ids)
+            gains = worth / looks if correction == "pal" else weighted / shown
+            if np.ptp(gains) > 0:
+                # Both losses scale each query's gains to 1, which would undo the weight of a lone deep click.
+                scale = worth.sum() / shown.mean() if correction == "pal" else _ideal_dcg(gains)
+                trust = np.full(len(rows), scale * shown.mean() / (shown.mean() + HALF_TRUSTED))
+                own = {name: values[rows] for name, values in columns.items()}
+                examples.append(Example(own, gains / gains.max(), trust))
+                seen.append((looks, worth))
+    overrides: dict[str, Any] = {"lambdarank_norm": False}
+    if correction == "pal" and seen:
+        overrides = {"objective": _with_position_term(examples, seen)}
+    return *fit_trees(examples, seed, **overrides), popularity(clicks, bias) if popular else None
+
+
+def _ideal_dcg(gains: Numbers) -> float:
+    return float(np.sort(gains)[::-1] @ (1 / np.log2(np.arange(len(gains)) + 2)))
+
+
+def _with_position_term(
+    examples: Sequence[Example], seen: Sequence[tuple[Numbers, Numbers]]
+) -> Callable[[Numbers, Any], tuple[Numbers, Numbers]]:
+    """PAL: a query's clicks fall by the softmax of score plus log(looks). Only the score is served.
+
+    The position term is the measured bias. Left free, it would also take the credit for a good logged order.
+    """
+    group = np.repeat(np.arange(len(examples)), [len(example.gains) for example in examples])
+    looks = np.concatenate([own for own, _ in seen])
+    wanted = np.concatenate([worth / worth.sum() for _, worth in seen])
+    trust = np.concatenate([example.weights for example in examples if example.weights is not None])
+    prior = np.concatenate([example.columns[PRIOR] for example in examples])
+
+    def shares(logits: Numbers) -> Numbers:
+        odds = looks * np.exp(logits)
+        return np.asarray(odds / np.bincount(group, odds)[group])
+
+    # Scores come in standard deviations, not in log odds. Else the trees would spend themselves on the scale.
+    sharpness = max(SHARPNESSES, key=lambda each: (trust * wanted) @ np.log(shares(each * prior)))
+
+    def objective(scores: Numbers, _: Any) -> tuple[Numbers, Numbers]:
+        expected = shares(sharpness * scores)
+        return trust * sharpness * (expected - wanted), trust * sharpness**2 * expected * (1 - expected)
+
+    return objective

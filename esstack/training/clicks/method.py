@@ -1,0 +1,113 @@
+"""`train clicks`: the last ranker, from a click log."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from esstack.data.clicks import Clicks
+from esstack.errors import DataError, UsageError
+from esstack.evaluation.folds import fold_numbers
+from esstack.evaluation.leaks import seen_queries
+from esstack.models.cards import query_key
+from esstack.models.trees import Trees
+from esstack.ranking.assembly import learning_point
+from esstack.training.clicks.learning import CORRECTIONS, learn
+from esstack.training.clicks.review import JUDGMENTS_FILE, MOST_QUERIES, bias_of, open_searches, rank_frequent
+from esstack.training.clicks.tallies import write_judgments
+from esstack.training.clicks.value import earnings_among_shown, estimate_value
+from esstack.training.log_test import LogTest
+from esstack.training.workshop import Changes, Method, Workshop
+
+HELD_OUT_SHARE = 5  # One in so many.
+
+
+class FromClicks(Method):
+    kind = "clicks"
+    folds = 0
+    needs_judgments = False
+
+    def __init__(
+        self,
+        workshop: Workshop,
+        *,
+        log: Path | str,
+        log_columns: Mapping[str, str] | None = None,
+        correction: str = "ipw",
+        assume_bias: float | None = None,
+        most_queries: int = MOST_QUERIES,
+    ) -> None:
+        super().__init__(workshop)
+        if correction not in CORRECTIONS:
+            raise UsageError(f"The correction is one of {', '.join(CORRECTIONS)}; not '{correction}'.")
+        self.correction, self.most_queries = correction, most_queries
+        self.clicks = open_searches(workshop, log, log_columns)
+        self.bias = bias_of(self.clicks, assume_bias)
+        self.learning, self.held_out = _split(self.clicks, workshop.seed)
+        if workshop.trial:
+            seen = seen_queries(workshop.pipeline({})) | set(map(query_key, self.other_texts()))
+            if all(query_key(request.text) in seen for request in workshop.trial.requests.values()):
+                self.facts["judged queries"] = "all were trained on, so none can test"
+                workshop.trial = None
+        self.facts |= {
+            "trained on": f"{self.learning.shown.sum():,.0f} impressions and {self.learning.clicks.sum():,.0f} "
+            f"clicks, of {len(self.other_texts()):,} queries",
+            "looks by position": str(self.bias),
+        }
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return {"log": self.clicks.name, "correction": self.correction, "most_queries": self.most_queries}
+
+    @property
+    def data_key(self) -> Any:
+        return [self.clicks.digest(), str(self.bias)]
+
+    def other_texts(self) -> Sequence[str]:
+        return [self.clicks.requests[query].text for query in np.unique(self.learning.query)]
+
+    def fit(self, queries: Sequence[str], folder: Path) -> Changes:
+        shop, candidates = self.workshop, {}
+        before, features = learning_point(shop.index, shop.settings, shop.models)
+        for query, ranking in rank_frequent(shop, before, self.learning, self.most_queries):
+            request = ranking.request or self.clicks.requests[query]
+            (ranking,) = before.with_products([request], [ranking], features.depth)
+            candidates[query] = features.of(request, ranking)
+        booster, names, popularity = learn(self.learning, self.bias, candidates, self.correction, shop.seed)
+        Trees(booster, names, features.depth, reads_text=True).save(folder)
+        if popularity:
+            popularity.save(folder)
+        return {"ltr": str(folder)}
+
+    def test_on_log(self, changes: Changes) -> LogTest:
+        shop, clicks = self.workshop, self.held_out
+        present, trained = (
+            {
+                query: ranking.ids
+                for query, ranking in rank_frequent(shop, pipeline, clicks, self.most_queries)
+            }
+            for pipeline in (shop.pipeline({}), self.pipeline(changes))
+        )
+        labels = write_judgments(shop.out / JUDGMENTS_FILE, self.clicks, self.bias)
+        self.facts["debiased judgments"] = f"{labels:,}, in {shop.out / JUDGMENTS_FILE}"
+        part = "of its last fifth" if self.clicks.is_timed else "that were held out"
+        return LogTest.of(
+            "The debiased worth of a search, among the products shown,",
+            f"{len(present):,} queries {part}",
+            earnings_among_shown(clicks, self.bias, present),
+            earnings_among_shown(clicks, self.bias, trained),
+            present=str(estimate_value(clicks, self.bias, present)),
+            trained=str(estimate_value(clicks, self.bias, trained)),
+        )
+
+
+def _split(clicks: Clicks, seed: int) -> tuple[Clicks, Clicks]:
+    """By time. A log without times is split by query."""
+    if clicks.is_timed:
+        return clicks.split(1 - 1 / HELD_OUT_SHARE)
+    try:
+        held = fold_numbers([request.text for request in clicks.requests], HELD_OUT_SHARE, seed) == 0
+    except DataError:
+        raise DataError(f"{clicks.name} has no times, and too few queries to hold some out.") from None
+    return clicks.only(~held[clicks.query]), clicks.only(held[clicks.query])

@@ -1,0 +1,1 @@
+"""Learning from visits what a shopper's recent products say about the next one."""
