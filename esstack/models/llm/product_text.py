@@ -25,4 +25,6 @@ def llm_text(product: Product, settings: Settings) -> str:
     """At most `llm_words` words, from `llm_fields` alone."""
     withheld = {name: "" for name in TEXT_FIELDS if name not in settings.llm_fields}
     shown = replace(product, attributes={}, **withheld)
-    return as_data(model_text(shown, settings.text_style), settings.llm_words)
+    values = {name: product.value(name) for name in settings.llm_fields if name not in TEXT_FIELDS}
+    facts = "".join(f"{name}: {value}; " for name, value in values.items() if value is not None)
+    return as_data(facts + model_text(shown, settings.text_style), settings.llm_words)
