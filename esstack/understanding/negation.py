@@ -73,8 +73,15 @@ def freedom(product: Product, negation: Negation) -> float:
     verdicts = []
     for thing in map(_forms, negation.unwanted):
         verdict = _stance(thing, title) or BODY_SHARE * _stance(thing, body)
-        verdicts.append(min(verdict, DENIAL * verdict))
+        verdicts.append(verdict * (DENIAL * _on_subject(title, negation) if verdict > 0 else 1))
     return min(verdicts) if min(verdicts) < 0 else sum(verdicts) / len(verdicts)
+
+
+def _on_subject(title: str, negation: Negation) -> float:
+    """A non-slip mat is no better a "non-slip floor tile" for being non-slip."""
+    words = re.findall(WORD, negation.wanted)
+    words = [word for word in words if len(word) > 2] or words
+    return sum(bool(_forms(word).search(title)) for word in words) / len(words)
 
 
 @lru_cache(maxsize=1024)

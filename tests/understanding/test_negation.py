@@ -50,6 +50,7 @@ def test_what_a_query_rules_out(query, unwanted):
         ("Cord and plug free lamp", "", 0.5),
         ("Anti-slip lamp with cord", "", -1),
         ("Lamp, no glare, with cord", "", -1),
+        ("Cordless drill", "", 0),
         ("Uncorded lamp", "", 0.5),
     ],
 )
