@@ -1,0 +1,14 @@
+import pytest
+
+from esstack.errors import UsageError
+from esstack.models.llm.product_text import llm_text
+from esstack.records import Product
+from esstack.settings import Settings
+
+
+def test_a_column_is_sent_only_when_it_is_named(stack_with, demo):
+    mug = Product("1", "Mug", attributes={"price": 9.5, "margin": 0.4})
+    assert llm_text(mug, Settings()) == "Mug"
+    assert llm_text(mug, Settings(llm_fields="title,price")) == "price: 9.5; Mug"
+    with pytest.raises(UsageError, match="no field 'titel'"):
+        stack_with(llm_fields="titel").pipeline(demo)
