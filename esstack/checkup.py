@@ -95,7 +95,7 @@ def _model(name: str, kind: Kind, settings: Settings) -> str:
 def check_llm(settings: Settings) -> str:
     if not settings.llm:
         return "none set; --llm adds the stage"
-    from esstack.ranking.llm_rerank import LlmReranker
+    from esstack.ranking.llm.stage import LlmReranker
 
     LlmReranker(settings)
     return f"{settings.llm} is ready"

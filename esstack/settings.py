@@ -37,6 +37,7 @@ PATHS = (
     "ca_cert",
     "click_log",
 )  # In a settings file, these start from its folder.
+MODELS = ("encoder", "reranker")
 MAX_DEPTH = 10_000  # Elasticsearch's own limit on one page of hits.
 
 VectorIndex = Literal[
@@ -311,13 +312,6 @@ class Settings(BaseSettings):
             [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
         )
 
-    @field_validator("llm_fields")
-    @classmethod
-    def _text_fields_only(cls, names: list[str]) -> list[str]:
-        if not set(names) <= set(TEXT_FIELDS):
-            raise ValueError(f"choose among {', '.join(TEXT_FIELDS)}")
-        return names
-
     @field_validator("understand", mode="before")
     @classmethod
     def _names_or_none(cls, value: Any) -> Any:
@@ -393,7 +387,13 @@ def _read_config(config: Path | str | None) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read the settings file {path}: {error}") from None
-    return values | {name: path.parent / values[name] for name in PATHS if isinstance(values.get(name), str)}
+    texts = {name: value for name, value in values.items() if isinstance(value, str)}
+    beside = {name: path.parent / texts[name] for name in PATHS if name in texts}
+    # A model is a folder or a name on the hub, so it lies beside the file only if it says so and is there.
+    models = {
+        name: path.parent.absolute() / texts[name] for name in MODELS if texts.get(name, "").startswith("./")
+    }
+    return values | beside | {name: str(folder) for name, folder in models.items() if folder.is_dir()}
 
 
 def _warn_of_mistyped_variables() -> None:

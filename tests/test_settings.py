@@ -47,3 +47,10 @@ def test_only_english_gets_the_english_models(locales, multilingual):
 def test_importing_the_package_and_its_command_line_loads_nothing_heavy():
     code = "import sys, esstack, esstack.cli; print({'numpy', 'pydantic', 'elasticsearch', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_model_beside_the_settings_file_is_found_from_anywhere(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "my.toml").write_text('reranker = "./model"\nencoder = "model"')
+    settings = Settings.load(tmp_path / "my.toml")
+    assert (settings.reranker, settings.encoder) == (str(tmp_path / "model"), "model")

@@ -68,10 +68,10 @@ class Measuring(Searching):
                 f"No judgments are stored with '{index}'. Name a file of them with --judgments, or have a "
                 "model make one from a list of queries: esstack judge --help"
             )
-        if queries and isinstance(queries, Path | str):
+        if isinstance(queries, Path | str):
             listed = read_queries(Path(queries), dialect)
         else:
-            listed = {query.id: query for query in queries or () if isinstance(query, JudgedQuery)}
+            listed = {query.id: query for query in queries or ()}
         judgments = describe_queries(judgments, listed, stored)
         return replace(judgments, queries=sample_queries(judgments.queries, sample, seed))
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from esstack.progress import progress
-from esstack.ranking.pipeline import BASELINE, Pipeline
+from esstack.ranking.contracts import BASELINE
+from esstack.ranking.pipeline import Pipeline
 from esstack.records import Ranking, Request, Step
 
 BATCH = 16

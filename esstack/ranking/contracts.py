@@ -5,6 +5,10 @@ from typing import Protocol
 
 from esstack.records import Ranking, Request
 
+BASELINE = "baseline"
+"""The name of the stage that is the user's present query."""
+PRE_RANK = "pre_rank"
+
 
 class Rewriter(Protocol):
     """One that has a `name`, and reports through `request.rewritten`, is also measured by `evaluate`."""

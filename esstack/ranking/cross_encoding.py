@@ -12,6 +12,7 @@ from esstack.models.info import Floats
 from esstack.models.shelf import ModelShelf
 from esstack.models.text import condense, model_text, needless_words
 from esstack.ranking.blending import Blend
+from esstack.ranking.kit import Kit
 from esstack.records import Product, Ranking, Request, Step, TextStyle
 
 USUAL_QUERY_WORDS = 6
@@ -106,3 +107,11 @@ def nearest_wording(request: Request, product: Product) -> str:
         return sum(bool(word.search(title)) + bool(word.search(text)) for word in words) / len(words)
 
     return max((request.text, *request.wordings), key=share)
+
+
+def cross_encoder_stage(kit: Kit) -> CrossEncoderReranker | None:
+    choices = kit.choices
+    if choices.reranker == "none":
+        return None
+    reading = Reading(choices.rerank_tokens, choices.condense, kit.index.text_style)
+    return CrossEncoderReranker(kit.models, choices.reranker, choices.rerank_depth, reading, kit.blend)

@@ -11,6 +11,7 @@ from esstack.languages import language_of
 from esstack.models.info import Floats
 from esstack.models.towers import RECENT, Towers
 from esstack.ranking.contracts import Retriever
+from esstack.ranking.kit import Kit
 from esstack.records import Product, Ranking, Request, Step
 
 PERSONAL = "personal"
@@ -97,3 +98,12 @@ class Personal:
         (ranking,) = self.lexical.retrieve([replace(request, candidates=tuple(sorted(near)), variants=())])
         (found,) = self.index.fetch([(request, ranking.ids)])
         return [found[id] for id in ranking.ids if id in found]
+
+
+def personal_stage(kit: Kit) -> Personal | None:
+    return with_towers(kit, Towers.load(kit.settings.personal)) if kit.settings.personal else None
+
+
+def with_towers(kit: Kit, towers: Towers) -> Personal:
+    lexical = kit.lexical(kit.settings.model_copy(update={"depth": READ}))
+    return Personal(kit.index, lexical, str(kit.settings.personal), towers)

@@ -7,13 +7,11 @@ from itertools import takewhile
 
 from esstack.elastic.index import SearchIndex
 from esstack.errors import UsageError
-from esstack.ranking.contracts import Reranker, Retriever, Rewriter, is_paid, reach
+from esstack.ranking.contracts import BASELINE, Reranker, Retriever, Rewriter, is_paid, reach
 from esstack.records import Hits, Product, Ranking, Request
 
 MAX_QUERY_CHARACTERS = 10_000
 MAX_HISTORY = 100
-BASELINE = "baseline"
-"""The name of the stage that is the user's present query."""
 
 
 @dataclass(frozen=True)

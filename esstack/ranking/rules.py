@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from esstack.elastic.fields import filter_clauses, find_name
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.requests import Json
+from esstack.ranking.kit import Kit
 from esstack.records import LIST_FIELDS, Product, Ranking, Request, Step
 from esstack.rule_settings import Cap, Rule
 
@@ -118,3 +119,8 @@ def capped(products: Sequence[Product], cap: Cap, pins: Collection[str]) -> list
 def group_of(product: Product, field: str) -> str | None:
     value = product.value(field)
     return None if value in (None, "") else str(value).casefold()
+
+
+def rules_stage(kit: Kit) -> Rules | None:
+    rules, collapse, cap = kit.settings.rules, kit.settings.collapse, kit.settings.cap
+    return Rules(kit.index, rules, collapse, cap) if rules or collapse or cap else None

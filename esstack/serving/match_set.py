@@ -11,8 +11,8 @@ from esstack.elastic.fields import Field, find_field
 from esstack.elastic.reading import multi_search_replies
 from esstack.elastic.requests import Json
 from esstack.errors import UsageError
+from esstack.ranking.contracts import PRE_RANK
 from esstack.ranking.hybrid import HybridRetriever
-from esstack.ranking.learned.stage import PRE_RANK
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrieval import IndexRetriever
 from esstack.ranking.rules import Rules

@@ -14,8 +14,9 @@ import numpy as np
 from esstack.elastic.failures import RefusedError
 from esstack.errors import EsstackError, UsageError
 from esstack.progress import log
+from esstack.ranking.contracts import BASELINE
 from esstack.ranking.cross_encoding import CrossEncoderReranker
-from esstack.ranking.pipeline import BASELINE, Pipeline, check_query
+from esstack.ranking.pipeline import Pipeline, check_query
 from esstack.records import Hit, Product, Ranking, Request, Step
 from esstack.serving.click_log import ClickLog
 from esstack.serving.experiments import swap_first, team_draft

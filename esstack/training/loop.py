@@ -56,7 +56,7 @@ def train(method: Method) -> Trained:
             index=shop.index.name,
             options=method.options,
             facts=method.facts,
-            protocol=shop.trial and shop.trial.protocol,
+            protocol=shop.trial.protocol if shop.trial else None,
             folds=method.folds,
             tested_queries=len(held_out),
             result=result,
@@ -119,7 +119,7 @@ def once(path: Path, work: Any) -> Any:
 
 def _cross_validate(method: Method, judged: Sequence[str]) -> Run:
     """Each query as ranked by a model that was trained without it."""
-    shop, held_out = method.workshop, {}
+    shop, held_out = method.workshop, dict[str, Sequence[str]]()
     for number, (learn, test) in enumerate(_splits(method, judged), 1):
         log.info(
             "Fold %d of %d: %d queries to learn from, %d to test on.",

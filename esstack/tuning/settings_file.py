@@ -8,7 +8,7 @@ import tomli_w
 
 from esstack.errors import UsageError
 from esstack.files import fingerprint, write_text
-from esstack.settings import DEFAULT_CONFIG, PATHS, Settings
+from esstack.settings import DEFAULT_CONFIG, MODELS, PATHS, Settings
 from esstack.tuning.rehearsal import Changes
 
 HEADER = "# Written by esstack ({}). Use it with --config. It holds no password or key.\n"
@@ -40,6 +40,12 @@ def write_settings(out: Path, settings: Settings, changes: Changes) -> Path:
         if value != defaults[name] or name in changes
     }
     values |= {name: str(Path(values[name]).absolute()) for name in PATHS if name in values}
+    # What lies in the folder moves with it, to a server for one.
+    own = {name: Path(values[name]) for name in (*PATHS, *MODELS) if name in values}
+    folder = out.absolute()
+    values |= {
+        name: f"./{path.relative_to(folder)}" for name, path in own.items() if path.is_relative_to(folder)
+    }
     if "url" in values:
         values["url"] = re.sub(r"//[^/]*@", "//", values["url"])
     body = tomli_w.dumps(values)

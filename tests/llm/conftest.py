@@ -1,6 +1,6 @@
 import pytest
 
-from esstack.ranking.llm_rerank import LlmReranker
+from esstack.ranking.llm.stage import LlmReranker
 from esstack.settings import Settings
 from tests.support.llm_servers import KEY, MODEL, MockAnthropic, MockOllama, MockOpenAi
 

@@ -4,7 +4,7 @@ import pytest
 
 from esstack.errors import ModelError
 from esstack.models.llm.window import estimate_tokens
-from esstack.ranking.llm_rerank import LlmReranker
+from esstack.ranking.llm.stage import LlmReranker
 from esstack.settings import Settings
 from tests.support.llm_stage import rerank
 

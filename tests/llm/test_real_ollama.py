@@ -14,7 +14,7 @@ from huggingface_hub import snapshot_download
 from esstack.errors import ModelError
 from esstack.models.llm.contracts import Prompt
 from esstack.models.llm.registry import open_backend
-from esstack.ranking.llm_rerank import LlmReranker
+from esstack.ranking.llm.stage import LlmReranker
 from esstack.settings import Settings
 from tests.support.llm_stage import rerank
 

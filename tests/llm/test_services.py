@@ -6,7 +6,7 @@ import pytest
 
 from esstack.errors import ModelError, UsageError
 from esstack.models.llm.window import estimate_tokens
-from esstack.ranking.llm_rerank import LlmReranker
+from esstack.ranking.llm.stage import LlmReranker
 from esstack.records import Usage
 from esstack.settings import Settings
 from tests.support.llm_servers import DROP, HANG, INPUT_TOKENS, KEY, OUTPUT_TOKENS, MockOpenAi, Raw, Says

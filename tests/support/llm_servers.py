@@ -3,6 +3,7 @@
 import json
 import threading
 from collections import deque
+from contextlib import closing
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -176,6 +177,24 @@ class MockOllama(MockLlm):
             "eval_count": OUTPUT_TOKENS,
             "logprobs": says.logprobs,
         }
+
+
+def obliging_ollama():
+    """Answers in whatever form is asked for, and picks among options by the length of the prompt."""
+
+    def reply(chat):
+        form, length = chat.get("format") or {}, len(chat["messages"][-1]["content"])
+        if "enum" in form:
+            return Says(json.dumps(form["enum"][length % len(form["enum"])]))
+        fields = {
+            name: part.get("enum", ["It fits."])[0] for name, part in form.get("properties", {}).items()
+        }
+        return Says(json.dumps(fields) if fields else "flask")
+
+    mock = MockOllama()
+    mock.key, mock.model = None, "qwen3:4b"
+    mock.will(reply)
+    return closing(mock)
 
 
 class _Handler(BaseHTTPRequestHandler):

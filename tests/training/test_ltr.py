@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack import Request
+from esstack import Request, Settings
 from esstack.errors import DataError, ModelError, UsageError
 from esstack.evaluation.folds import fold_numbers
 from esstack.records import JudgedQuery, Judgments
@@ -32,11 +32,13 @@ def trained(stack, demo, cheap_first, tmp_path_factory):
     return stack.train("ltr", index=demo, judgments=cheap_first, out=tmp_path_factory.mktemp("ltr"), folds=2)
 
 
-def test_a_winner_is_switched_on_and_served(trained, cli, demo):
+def test_a_winner_is_switched_on_and_served(trained, cli, demo, tmp_path):
     assert trained.adopted and trained.result.interval[0] > 0
     assert trained.facts["strongest features"].startswith("number price")
     assert {path.suffix for path in Path(trained.model).iterdir()} == {".json", ".txt"}
-    hits = cli.json("search", "lamp", "--index", demo, "--config", trained.config)["hits"]
+    moved = shutil.copytree(Path(trained.config).parent, tmp_path / "moved") / "esstack.toml"
+    assert Settings.load(moved).ltr == moved.parent / "model"
+    hits = cli.json("search", "lamp", "--index", demo, "--config", moved)["hits"]
     assert [hit["stages"]["ltr"]["rank"] for hit in hits] == list(range(1, 11))
     assert [hit["stages"]["cross_encoder"]["rank"] for hit in hits] != list(range(1, 11))
 

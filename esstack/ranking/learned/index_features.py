@@ -14,7 +14,7 @@ MOST_NUMBERS = 50
 
 def index_features(index: SearchIndex, request: Request, ids: Sequence[str]) -> Columns:
     within = [index.by_id(ids), *index.restrictions(replace(request, candidates=None))]
-    options = index.ids_only() | index.one_of_each(ids) | {"track_total_hits": False}
+    options: Json = index.ids_only() | index.one_of_each(ids) | {"track_total_hits": False}
     bodies: dict[str, Json] = {
         f"bm25 {field}": options | {"query": filtered(query, within)}
         for field, query in index.field_queries(request).items()

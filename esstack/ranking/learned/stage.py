@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+from esstack.errors import UsageError
+from esstack.models.popularity import Popularity
 from esstack.models.trees import Trees
+from esstack.ranking.contracts import PRE_RANK
+from esstack.ranking.kit import Kit
 from esstack.ranking.learned.columns import matrix
 from esstack.ranking.learned.features import PRIOR, Features
 from esstack.records import Ranking, Request, Step
-
-PRE_RANK, LTR = "pre_rank", "ltr"
 
 
 @dataclass(frozen=True)
@@ -42,3 +45,26 @@ class LearnedRanker:
         return ranking.then(
             replace(step, ids=kept, scores={id: step.scores[id] for id in kept if id in step.scores})
         )
+
+
+def pre_rank_stage(kit: Kit) -> LearnedRanker | None:
+    if not (folder := kit.settings.pre_ranker):
+        return None
+    trees = _load(folder, reads_text=False)
+    features = Features(kit.index, kit.retrieval_blend, trees.depth, reads_text=False)
+    return LearnedRanker(PRE_RANK, str(folder), trees, features, kit.settings.depth)
+
+
+def ltr_stage(kit: Kit) -> LearnedRanker | None:
+    if not (folder := kit.settings.ltr):
+        return None
+    trees, popularity = _load(folder, reads_text=True), Popularity.load(folder)
+    features = Features(kit.index, kit.blend, trees.depth, True, [popularity] if popularity else [])
+    return LearnedRanker("ltr", str(folder), trees, features)
+
+
+def _load(folder: Path, *, reads_text: bool) -> Trees:
+    trees = Trees.load(folder)
+    if trees.reads_text != reads_text:
+        raise UsageError(f"{folder} belongs in the setting `{'ltr' if trees.reads_text else 'pre_ranker'}`.")
+    return trees

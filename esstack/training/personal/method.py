@@ -11,8 +11,8 @@ from typing import Any
 
 from esstack.errors import DataError
 from esstack.models.towers import Towers
-from esstack.ranking.assembly import personal_stage
-from esstack.ranking.personal import REACH, Choice
+from esstack.ranking.kit import Kit
+from esstack.ranking.personal import REACH, Choice, with_towers
 from esstack.records import Ranking, Request
 from esstack.training.clicks.review import is_runnable, open_log
 from esstack.training.log_test import LogTest
@@ -94,7 +94,7 @@ class FromVisits(Method):
         new = {repr(request): request for _, request in asked if request not in self._rankings}
         for key, ranking in shop.rankings(before, new):
             (self._rankings[new[key]],) = before.with_products([new[key]], [ranking], REACH)
-        stage = personal_stage(shop.index, shop.settings, towers)
+        stage = with_towers(Kit(shop.index, shop.settings, shop.models), towers)
         for visit, request in asked:
             ranking, started = self._rankings[request], time.perf_counter()
             choice = stage.choice(replace(ranking.request or request, history=tuple(visit.ids[:-1])), ranking)

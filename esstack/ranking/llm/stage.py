@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from esstack.errors import UsageError
 from esstack.models.llm.client import Llm
 from esstack.models.llm.product_text import QUERY_WORDS, as_data, llm_text
+from esstack.ranking.kit import Kit
 from esstack.ranking.llm.registry import METHODS
 from esstack.records import Product, Ranking, Request, Step, Usage
 from esstack.settings import Settings
@@ -60,3 +61,7 @@ class LlmReranker:
 def blended(scores: Mapping[int, float], count: int, share: float) -> dict[int, float]:
     """Scores are not stretched to fill 0 to 1: a model that can hardly tell products apart moves few."""
     return {at: share * score + (1 - share) * (1 - at / (count - 1)) for at, score in scores.items()}
+
+
+def llm_stage(kit: Kit) -> LlmReranker | None:
+    return LlmReranker(kit.settings) if kit.settings.llm and kit.settings.llm_rerank else None

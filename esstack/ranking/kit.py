@@ -1,0 +1,67 @@
+"""What a stage is built from: the index, the settings and the retrieval that they describe."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from esstack.defaults import Choices, choose, dense_share
+from esstack.elastic.index import SearchIndex
+from esstack.elastic.template import Template
+from esstack.models.shelf import ModelShelf
+from esstack.ranking.blending import Blend
+from esstack.ranking.contracts import BASELINE, PRE_RANK, Retriever
+from esstack.ranking.hybrid import HybridRetriever
+from esstack.ranking.retrieval import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
+from esstack.settings import Settings
+
+
+@dataclass(frozen=True)
+class Kit:
+    index: SearchIndex
+    settings: Settings
+    models: ModelShelf
+
+    @cached_property
+    def choices(self) -> Choices:
+        return choose(self.settings, self.settings.kind or self.index.kind, self.index.locales)
+
+    @cached_property
+    def retrieval_blend(self) -> Blend:
+        lexical, vectors, choices = self._lexical_name, self.index.vectors, self.choices
+        share = dense_share(self.settings, vectors.model) if vectors else 0
+        weights = {lexical: 1.0 - share} | ({DenseRetriever.name: share} if vectors else {})
+        return Blend(choices.blend, weights, choices.neighbour_weight, choices.negation_weight)
+
+    @property
+    def blend(self) -> Blend:
+        """For the stages from the cross-encoder on, to which a pre-ranker is all of retrieval."""
+        blend = self.retrieval_blend
+        return replace(blend, retrieval_weights={PRE_RANK: 1}) if self.settings.pre_ranker else blend
+
+    def retrievers(self, at_least: int = 0) -> list[Retriever]:
+        """`at_least` asks for more hits than `depth`, for a pre-ranker."""
+        index, settings = self.index, self.settings
+        if at_least > settings.depth:
+            settings = settings.changed(depth=at_least, window=max(at_least, settings.window or 0))
+        retrievers: list[Retriever] = []
+        if settings.baseline:
+            retrievers.append(TemplateRetriever(index, settings, Template.load(settings.baseline), BASELINE))
+        retrievers.append(lexical := self.lexical(settings))
+        if index.vectors:
+            dense = DenseRetriever(index, settings, index.vectors, self.models)
+            weights = list(self.retrieval_blend.retrieval_weights.values())
+            retrievers += [dense, HybridRetriever(index, settings, [lexical, dense], weights)]
+        return retrievers
+
+    def lexical(self, settings: Settings) -> IndexRetriever:
+        if settings.template is None:
+            return Bm25Retriever(self.index, settings, self.choices.field_weights)
+        template = Template.load(settings.template, settings.template_parameters)
+        return TemplateRetriever(self.index, settings, template, self._lexical_name)
+
+    @property
+    def _lexical_name(self) -> str:
+        settings = self.settings
+        if settings.template is None:
+            return Bm25Retriever.name
+        rewritten = settings.synonyms or settings.llm_rewrite or set(self.choices.understand) - {"negation"}
+        return "template" if settings.baseline or settings.template_parameters or rewritten else BASELINE
