@@ -35,6 +35,7 @@ CLICK_ROLES = {
 }  # fmt: skip
 ACTIONS = {"clicks": "click", "carts": "add_to_cart", "purchases": "purchase"}
 MILLISECONDS_FROM = 1e11  # As seconds, that is the year 5138.
+SPREADSHEET_DAYS, DAY_OF_1970 = range(36_000, 60_000), 25_569
 STRATA = 100
 
 
@@ -83,7 +84,9 @@ def _from_table(
     for role in ("id", *needed):
         require_role(table, roles, role)
     report_roles(table, roles)
-    gatherer, times, left_out = Gatherer(), dict[str, tuple[int, int]](), 0
+    if "clicks" not in roles:
+        log.warning("%s has no column of clicks, so every row counts as one.", path.name)
+    gatherer, times, left_out, repeats = Gatherer(), dict[str, tuple[int, int]](), 0, 0
     query_of = _query_reader(table, roles, dialect, gatherer)
     for number, cells in table.rows():
         row = {role: as_text(cells[name]) for role, name in roles.items() if name in cells}
@@ -98,6 +101,7 @@ def _from_table(
         if "clicks" not in roles:
             counts["clicks"] = 1
         if "impressions" not in roles:  # One showing, however often it was clicked or bought.
+            repeats += counts["clicks"] > 1
             counts = {role: min(count, 1) for role, count in counts.items()}
         worth = sum(WORTH[action] * counts[role] for role, action in ACTIONS.items())
         moment, _ = times.setdefault(row.get("time", ""), (len(times), number))
@@ -105,6 +109,12 @@ def _from_table(
         if shown:
             visitor = row.get("visitor", "")
             gatherer.add(query, row["id"], position, visitor, UNKNOWN, shown, counts["clicks"], worth, moment)
+    if repeats:
+        log.warning(
+            "%s rows have several clicks, and count as one impression with one. If they are sums, name the "
+            "count with --column impressions=HEADER.",
+            f"{repeats:,}",
+        )
     if left_out:
         log.warning("%s rows of %s have no product or no time, and are left out.", f"{left_out:,}", path.name)
     clicks = gatherer.finish(path.name)
@@ -161,6 +171,8 @@ def _seconds(times: Mapping[str, tuple[int, int]], table: Table, name: str, dial
     """Of each distinct time, which comes with its first row. A time without a zone is in UTC."""
     if all(text.replace(".", "", 1).isdecimal() for text in times):
         numbers = np.array([float(text) for text in times])
+        if all(int(number) in SPREADSHEET_DAYS for number in numbers):
+            numbers = ((numbers - DAY_OF_1970) * 86_400).round()
         while numbers.max(initial=0) > MILLISECONDS_FROM:
             numbers /= 1000
         return numbers

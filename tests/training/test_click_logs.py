@@ -50,6 +50,11 @@ def test_impressions_with_usual_headers(tmp_path):
     assert np.diff(log.time).tolist() == [30]
 
 
+@pytest.mark.parametrize("time", ["2025-01-31 12:00:00 UTC", "1738324800", "1738324800000", "45688.5"])
+def test_times_as_exports_write_them(tmp_path, time):
+    assert read(tmp_path, f"query,id,rank,clicks,time\nmug,a,1,1,{time}\n").time[0] == 1738324800
+
+
 def test_counts_with_a_named_column(tmp_path):
     log = read(tmp_path, 'query,id,where,impressions,clicks\nmug,a,2.6,"1,200",30\n', position="where")
     assert (log.position[0], log.shown[0], log.worth[0], log.is_timed) == (3, 1200, 30, False)

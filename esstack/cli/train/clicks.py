@@ -40,7 +40,7 @@ def train_on_log(kind: str, as_json: bool, columns: dict[str, str], **arguments:
 @click.option(
     "--correction",
     type=click.Choice(["ipw", "pal", "none"]),
-    help="Inverse propensity weights, a position term, or raw clicks.  [default: ipw]",
+    help="Inverse propensity weights, a position term, or raw clicks.  [default: pal]",
 )
 @bias_options
 @click.option(
@@ -60,7 +60,7 @@ def clicks(**arguments: Any) -> None:
 
     \b
     esstack train clicks clicks.jsonl --index shop --out trained
-    esstack train clicks export.csv --index shop --column position=slot_no --correction pal
+    esstack train clicks export.csv --index shop --column position=slot_no --correction ipw
     """
     train_on_log("clicks", **arguments)
 

@@ -34,7 +34,7 @@ class FromClicks(Method):
         *,
         log: Path | str,
         log_columns: Mapping[str, str] | None = None,
-        correction: str = "ipw",
+        correction: str = "pal",
         assume_bias: float | None = None,
         most_queries: int = MOST_QUERIES,
     ) -> None:

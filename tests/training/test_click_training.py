@@ -47,7 +47,7 @@ def test_without_judgments_the_log_switches_a_model_on(cli, demo, shop, tmp_path
 def test_judged_queries_of_the_log_are_flagged_and_do_not_test(plain, demo, shop, tmp_path, stack_with):
     log = write_log(tmp_path, shop, 600)
     trained = plain.train(
-        "clicks", index=demo, out=tmp_path / "out", log=log, correction="pal", assume_bias=1
+        "clicks", index=demo, out=tmp_path / "out", log=log, correction="ipw", assume_bias=1
     )
     assert trained.tested_queries == 10
     assert not {f"q{number:02}" for number in range(1, 21)} & set(trained.result.by_query)
