@@ -41,6 +41,13 @@ def sorts_by_number(body):
     return Says(" > ".join(marker for marker, number in sorted(listed, key=lambda item: -int(item[1]))))
 
 
+@only("ollama")
+def test_gpt_oss_is_left_to_think_a_little_or_it_gives_no_grade(server, open_stage):
+    server.architecture = "gptoss"
+    server.will(grades)
+    assert rerank(open_stage(llm_method="graded")).fallback is None
+
+
 def test_each_product_is_graded_under_a_schema(server, open_stage):
     server.will(grades)
     step = rerank(open_stage(llm_method="graded", llm_blend=1))

@@ -101,6 +101,7 @@ def test_a_refusal_falls_back(server, open_stage):
         (429, "Slow down", "HTTP 429"),
         (529, "Overloaded", "HTTP 529"),
         (400, "the input length exceeds the context length", "prompt too long"),
+        (400, "Input tokens exceed the configured limit of 272000 tokens.", "prompt too long"),
     ],
 )
 def test_an_error_of_one_call_falls_back(server, open_stage, status, message, reason):
@@ -206,6 +207,21 @@ def test_a_reasoning_model_gets_the_parameters_that_it_takes(server, open_stage)
     calls = len(server.headers)
     assert rerank(stage, query="flask").fallback is None
     assert len(server.headers) == calls + 1
+
+
+@only("openai")
+def test_a_reasoning_model_that_runs_out_of_tokens_is_cut_off_and_stops_nothing(server, open_stage):
+    server.reasons, server.model = True, "unlisted"
+    stage = open_stage("unlisted")
+    assert rerank(stage).fallback is None
+    server.thinks_for = 5000
+    assert rerank(stage, query="flask").fallback == "reply cut off"
+
+
+@only("anthropic", "openai")
+def test_a_context_whose_quarter_is_more_than_the_model_writes_stops_the_run(server, open_stage):
+    with pytest.raises(ModelError, match=r"16384.*Lower llm_context"):
+        rerank(open_stage(llm_context=128_000))
 
 
 @only("ollama")

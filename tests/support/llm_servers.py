@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 MODEL = "ranker"
 KEY = "sk-test-0123456789"
 INPUT_TOKENS, OUTPUT_TOKENS = 120, 9
+LONGEST_REPLY = 16_384
 HANG, DROP = "hang", "drop"
 
 
@@ -93,6 +94,11 @@ class MockAnthropic(MockLlm):
             m["role"] == "system" for m in body["messages"]
         ):
             return self.error(400, "No version, or a system role among the messages")
+        if body.get("max_tokens", 0) > LONGEST_REPLY:
+            excess = f"max_tokens: {body['max_tokens']} > {LONGEST_REPLY}"
+            return self.error(
+                400, f"{excess}, which is the maximum allowed number of output tokens for {MODEL}"
+            )
         return self.check_fields(body, ["model", "messages", "max_tokens"], ["system", "output_config"])
 
     def completion(self, says):
@@ -109,6 +115,7 @@ class MockAnthropic(MockLlm):
 class MockOpenAi(MockLlm):
     kind, base_path, chat_path = "openai", "/v1", "/v1/chat/completions"
     reasons = False  # Behave as a reasoning model does.
+    thinks_for = 64  # Tokens.
 
     def error_body(self, message):
         return {"error": {"message": message, "type": "invalid_request_error"}}
@@ -121,6 +128,12 @@ class MockOpenAi(MockLlm):
             if self.reasons and name in body:
                 return self.error(400, f"Unsupported parameter: '{name}' is not supported with this model.")
         limit = "max_completion_tokens" if self.reasons else "max_tokens"
+        if body.get(limit, 0) > LONGEST_REPLY:
+            most = f"This model supports at most {LONGEST_REPLY} completion tokens"
+            return self.error(400, f"{limit} is too large: {body[limit]}. {most}.")
+        if self.reasons and body.get(limit, LONGEST_REPLY) < self.thinks_for:
+            cause = "max_tokens or model output limit was reached"
+            return self.error(400, f"Could not finish the message because {cause}.")
         return self.check_fields(
             body, ["model", "messages", limit], ["temperature", "response_format", "logprobs", "top_logprobs"]
         )
@@ -145,7 +158,7 @@ class MockOpenAi(MockLlm):
 
 class MockOllama(MockLlm):
     kind, base_path, chat_path = "ollama", "", "/api/chat"
-    context_length = 8192
+    architecture, context_length = "llama", 8192
     load = Raw(200, {"message": {"role": "assistant", "content": ""}, "done": True, "done_reason": "load"})
 
     def error_body(self, message):
@@ -156,12 +169,17 @@ class MockOllama(MockLlm):
             return None
         if body["model"] != self.model:
             return self.error(404, f"model '{body['model']}' not found")
-        info = {"general.architecture": "llama", "llama.context_length": self.context_length}
+        info = {
+            "general.architecture": self.architecture,
+            f"{self.architecture}.context_length": self.context_length,
+        }
         return Raw(200, {"model_info": info, "capabilities": ["completion"]})
 
     def check(self, body):
         if not body["messages"]:
             return self.load
+        if self.architecture == "gptoss" and body.get("think") is False and "format" in body:
+            return Raw(200, self.completion(Says("")))
         return self.check_fields(
             body,
             ["model", "messages", "options", "stream"],

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
-from esstack.models.llm.contracts import MALFORMED, Choice, Prompt, Reply, Schema
+from esstack.models.llm.contracts import MALFORMED, Choice, Prompt, Reply
 from esstack.models.llm.thoughts import without_thoughts
 
 TOP_TOKENS = 20  # The most alternatives that Ollama and OpenAI report.
@@ -17,8 +17,6 @@ DECORATION = re.compile(r"^[\s`*]*(?:json\s)?|[\s`*.]+$")
 
 
 def schema_of(prompt: Prompt) -> dict[str, Any] | None:
-    if isinstance(prompt.form, Schema):
-        return prompt.form.schema
     if not isinstance(prompt.form, Choice):
         return None
     # The reasoning comes first, or it would only excuse an answer that is already given.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from esstack.records import Usage
 
@@ -32,19 +32,12 @@ class Choice:
 
 
 @dataclass(frozen=True, slots=True)
-class Schema:
-    """A JSON answer. Hosted services want an object with every property required and no others allowed."""
-
-    schema: dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
 class Prompt:
     system: str
     user: str
     answer_tokens: int
     """Enough for the bare answer. A back end adds what its models need for reasoning."""
-    form: Permutation | Choice | Schema | None = None
+    form: Permutation | Choice | None = None
     """Enforced by the back ends that can; the caller checks the reply all the same."""
 
     def messages(self) -> list[dict[str, str]]:

@@ -9,7 +9,7 @@ import httpx
 import ollama
 
 from esstack.errors import UsageError
-from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped, wants_probabilities
+from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped
 from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, Prompt, Reply
 from esstack.models.llm.service import LOOK_UP_SECONDS, CallFailed, Service
 from esstack.models.llm.window import Window
@@ -18,6 +18,7 @@ from esstack.settings import Settings
 
 PROSE_TOKENS = 128  # A sentence or two around the answer. Small models would otherwise ramble for minutes.
 CHARACTERS_PER_TOKEN = 3
+ALWAYS_THINKING = ("gptoss", "gpt-oss")  # Told not to, they answer a schema with nothing.
 
 
 class OllamaChat:
@@ -49,6 +50,8 @@ class OllamaChat:
         except CallFailed as failure:
             raise self._service.unreachable(str(failure)) from None
         self._window = _window(shown, settings.llm_context)
+        always_thinks = (shown.modelinfo or {}).get("general.architecture") in ALWAYS_THINKING
+        self._think = "low" if always_thinks else False
         self._options = {"temperature": 0, "seed": 1, "num_ctx": self._window.tokens}
         self.identity = {
             "address": self._service.address,
@@ -98,7 +101,7 @@ class OllamaChat:
             "messages": messages,
             "options": self._options | options,
             "stream": False,
-            "think": False,
+            "think": self._think,
             "truncate": False,
             "shift": False,
             **form,
@@ -123,21 +126,18 @@ class OllamaChat:
 
 def _form(prompt: Prompt) -> dict[str, Any]:
     schema = schema_of(prompt)
-    if schema is None:
+    if schema is None or not isinstance(prompt.form, Choice):
         return {}
-    if isinstance(prompt.form, Choice):
-        if prompt.form.reasoning_tokens:  # Ollama enforces lengths: a model can neither skip it nor ramble.
-            longest = prompt.form.reasoning_tokens * CHARACTERS_PER_TOKEN
-            schema["properties"]["reasoning"] |= {"minLength": longest // 10, "maxLength": longest}
-        else:  # It also takes a bare string, which is a third of the tokens to write.
-            schema = schema["properties"]["answer"]
-    return {"format": schema} | (
-        {"logprobs": True, "top_logprobs": TOP_TOKENS} if wants_probabilities(prompt) else {}
-    )
+    if prompt.form.reasoning_tokens:  # Ollama enforces lengths: a model can neither skip it nor ramble.
+        longest = prompt.form.reasoning_tokens * CHARACTERS_PER_TOKEN
+        schema["properties"]["reasoning"] |= {"minLength": longest // 10, "maxLength": longest}
+    else:  # It also takes a bare string, which is a third of the tokens to write.
+        schema = schema["properties"]["answer"]
+    return {"format": schema, "logprobs": True, "top_logprobs": TOP_TOKENS}
 
 
 def _window(shown: ollama.ShowResponse, wanted: int) -> Window:
     info = shown.modelinfo or {}
     tokens = min(wanted, info.get(f"{info.get('general.architecture')}.context_length") or wanted)
-    may_think = "thinking" in (shown.capabilities or ())  # Some, such as gpt-oss, ignore `think: false`.
+    may_think = "thinking" in (shown.capabilities or ())  # Not all of them can be told not to.
     return Window.for_reasoning(tokens) if may_think else Window(tokens, PROSE_TOKENS)

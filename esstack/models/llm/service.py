@@ -9,12 +9,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from esstack.errors import ModelError, UsageError
-from esstack.models.llm.contracts import REFUSED, TIME_OUT, TOO_LONG
+from esstack.models.llm.contracts import CUT_OFF, REFUSED, TIME_OUT, TOO_LONG
 
 LOOK_UP_SECONDS = 10
 NO_KEY = "no-key"  # The SDKs insist on a key, which a user's own server may not want.
 
-OVERFLOW = re.compile(r"context.(length|size|window)|too (long|large)|input length", re.IGNORECASE)
+OVERFLOW = re.compile(
+    r"context.(length|size|window)|too (long|large)|input (length|tokens exceed)", re.IGNORECASE
+)
+REPLY_LIMIT = re.compile(r"supports at most \d+ completion tokens|maximum allowed number of output tokens")
+RAN_OUT = "model output limit was reached"  # OpenAI's reasoning models may say so with a 400.
 FILTERED = re.compile(r"content.(filter|policy|management)|invalid_prompt", re.IGNORECASE)
 
 
@@ -96,6 +100,12 @@ class Service:
                 f"{self._where} has no model '{self._model}', or the address is wrong (HTTP 404). "
                 f"{self._missing_model}"
             )
+        if REPLY_LIMIT.search(message):
+            return ModelError(
+                f"'{self._model}' cannot write a quarter of llm_context ({self._quote(message)}). Lower llm_context."
+            )
+        if RAN_OUT in message:
+            return CallFailed(CUT_OFF)
         if status == 413 or (status != 429 and OVERFLOW.search(message)):
             return CallFailed(TOO_LONG)
         if FILTERED.search(message):
