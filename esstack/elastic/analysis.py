@@ -1,4 +1,4 @@
-"""Text to search terms, for servers that have no language analyzers."""
+"""Text to search terms: by the server's language analyzers or, where it has none, here."""
 
 import re
 import threading
@@ -26,6 +26,11 @@ STOP_WORDS = {
     "these they this to was will with",
     "es": "a al con de del el en es la las lo los o para por que se su un una y",
 }
+
+
+def server_analyzer(language: str) -> dict[str, str | list[str]]:
+    """With our stop words. The server's lists hold things that shops sell, such as "te" and "sobre"."""
+    return {"type": LANGUAGE_NAMES[language], "stopwords": STOP_WORDS.get(language, "").split() or "_none_"}
 
 
 @cache

@@ -17,6 +17,7 @@ PREFIX = "esstack-"
 STAMP = "%Y%m%dt%H%M%S%f"
 BUILD_NAME = re.compile(rf"{PREFIX}(?P<name>.+)-(?P<stamp>\d{{8}}t\d{{12}})-[0-9a-f]{{4}}")
 ABANDONED_AFTER = timedelta(days=7)
+SHARD_SETTINGS = {"number_of_shards", "number_of_replicas", "auto_expand_replicas"}
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,11 @@ def create_index(client: Client, index: str, definition: dict[str, Any]) -> None
     try:
         client.indices.create(index=index, aliases={write_alias(index): {}}, **definition)
     except RefusedError as refusal:
-        if "already exists" not in refusal.reason:  # The name is new, so that was our own first try.
+        settings = definition["settings"]
+        if "when running in serverless mode" in refusal.reason and SHARD_SETTINGS & set(settings):
+            rest = {name: value for name, value in settings.items() if name not in SHARD_SETTINGS}
+            create_index(client, index, definition | {"settings": rest})
+        elif "already exists" not in refusal.reason:  # The name is new, so that was our own first try.
             raise
     # Until the replicas are up, the loss of one node would lose shards. Asking takes a privilege, and may time out.
     with contextlib.suppress(RefusedError):

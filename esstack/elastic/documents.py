@@ -8,8 +8,9 @@ from typing import Any
 
 import orjson
 
+from esstack.elastic.analysis import server_analyzer
 from esstack.elastic.record import IndexRecord, Recipe
-from esstack.languages import LANGUAGE_NAMES, language_of
+from esstack.languages import language_of
 from esstack.records import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, Product
 
 PRODUCT_FIELDS = ["id", "locale", *TEXT_FIELDS, "attributes"]
@@ -35,7 +36,12 @@ def index_definition(record: IndexRecord) -> dict[str, Any]:
     properties["attributes"]["properties"] = attribute_mappings(recipe)
     # Each language has fields of its own, and so its own analyzer and word statistics.
     for language in {language_of(locale) for locale in recipe.locales}:
-        analyzer = LANGUAGE_NAMES[language] if recipe.analysis == "server" else "whitespace"
+        analyzer = "whitespace"
+        if recipe.analysis == "server":
+            analyzer = f"terms_{language}"
+            settings.setdefault("analysis", {"analyzer": {}})["analyzer"][analyzer] = server_analyzer(
+                language
+            )
         fields = {name: field | {"analyzer": analyzer} for name, field in load_mapping("terms").items()}
         for name in TEXT_FIELDS:
             fields[name]["copy_to"] = f"terms.{language}.all"

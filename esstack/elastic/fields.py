@@ -1,6 +1,7 @@
 """The fields that can be filtered on, and users' filters as query clauses. Pure functions."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,16 @@ class Field:
     """Holds it in lower case."""
     analysed: bool = False
     """A text field with no keyword form, which can only be matched as a phrase."""
+    searchable: bool = True
+    has_doc_values: bool = True
+    largest: float = math.inf
+    """An integer field refuses a search for a number beyond its range."""
+
+    def possible_codes(self, codes: Sequence[str]) -> list[str]:
+        """Those that the field could hold."""
+        if self.kind != "number":
+            return list(codes)
+        return [c for c in codes if re.fullmatch("-?[0-9]{1,20}", c) and abs(int(c)) <= self.largest]
 
 
 def find_name(name: str, fields: Mapping[str, Field]) -> str:

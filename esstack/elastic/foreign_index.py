@@ -31,6 +31,7 @@ class ForeignIndex(SearchIndex):
     members: int
     """The indices behind the name."""
     unread: list[str]
+    unsearchable: set[str]
 
     @classmethod
     def of(cls, client: Client, name: str, mappings: Sequence[Json], settings: Settings) -> "ForeignIndex":
@@ -48,7 +49,8 @@ class ForeignIndex(SearchIndex):
                 )
             if not settings.encoder:
                 raise UsageError(f"Name the model that made '{settings.vector_field}' with --encoder.")
-            vectors = Vectors(settings.vector_field, settings.encoder, settings.query_prompt)
+            similarity = leaf.get("similarity", "cosine")
+            vectors = Vectors(settings.vector_field, settings.encoder, settings.query_prompt, similarity)
         reads_as_passage = {path for paths in parts.values() for path in paths} & PASSAGE_NAMES
         kind: TextKind = (
             "passages" if reads_as_passage and not {"price", "brand"} & set(fields) else "products"
@@ -57,11 +59,12 @@ class ForeignIndex(SearchIndex):
         return cls(
             client, name, name, settings.kind or kind, (settings.locale,), "plain",
             mapping.id_path(settings.id_field), fields, vectors, 1, searched, parts, len(mappings), mapping.unread(),
+            mapping.unsearchable(),
         )  # fmt: skip
 
     @property
     def word_fields(self) -> list[str]:
-        return [field.partition("^")[0] for field in self.searched]
+        return [field.partition("^")[0] for field in self._indexed()]
 
     def describe(self) -> str:
         taken = "; ".join(f"{', '.join(paths)} -> {role}" for role, paths in self.parts.items())
@@ -78,7 +81,7 @@ class ForeignIndex(SearchIndex):
         return replace(self, searched=list(text_fields or self.searched))
 
     def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json:
-        return multi_match(request.text, self.searched)
+        return multi_match(request.text, self._indexed())
 
     def field_queries(self, request: Request) -> dict[str, Json]:
         return {field: multi_match(request.text, [field]) for field in self.word_fields}
@@ -145,6 +148,15 @@ class ForeignIndex(SearchIndex):
         if self.id_field == "_id":
             return {"size": min(len(ids) * self.members, MAX_DEPTH)}
         return {"size": len(ids), "collapse": {"field": self.id_field}}
+
+    def _indexed(self) -> list[str]:
+        fields = [field for field in self.searched if field.partition("^")[0] not in self.unsearchable]
+        if not fields:
+            raise UsageError(
+                f"'{self.name}' stores {', '.join(self.searched)} with `index: false`, so there is nothing to "
+                "search. Add an indexed field to --text-fields."
+            )
+        return fields
 
     def _attribute_names(self) -> dict[str, str]:
         used = {*self.parts, *(path for paths in self.parts.values() for path in paths)}

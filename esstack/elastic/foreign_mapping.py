@@ -1,6 +1,7 @@
 """Reads the mapping of an index that esstack did not build. Pure functions."""
 
 import difflib
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from esstack.elastic.fields import Field
@@ -29,6 +30,7 @@ KINDS: dict[str, AttributeType] = {
     **dict.fromkeys(("date", "date_nanos"), "date"),
     "boolean": "boolean",
 }
+LARGEST = {**dict.fromkeys(("byte", "short", "integer"), 2**31 - 1), "long": 2**63 - 1}
 
 
 class ForeignMapping:
@@ -60,10 +62,17 @@ class ForeignMapping:
                     ),
                     None,
                 )
-                fields[path] = Field("keyword", f"{path}.{exact}" if exact else path, analysed=not exact)
+                fields[path] = (
+                    _field(f"{path}.{exact}", leaf["fields"][exact]) if exact else _field(path, leaf)
+                )
             elif leaf.get("type") in KINDS:
-                fields[path] = Field(KINDS[leaf["type"]], path)
+                fields[path] = _field(path, leaf)
         return fields
+
+    def unsearchable(self) -> set[str]:
+        """Fields that are only stored. They can be read, but one of them in a query fails it."""
+        known = {path: leaf for path, leaf in self.leaves.items() if leaf.get("type") in KINDS}
+        return {path for path, leaf in known.items() if not _field(path, leaf).searchable}
 
     def unread(self) -> list[str]:
         return [
@@ -112,6 +121,14 @@ class ForeignMapping:
             role: [path] for role, path in _roles(wordy).items() if role in LIST_FIELDS and path not in paths
         } | parts
         return list(named), parts | {"title": [title], "description": parts.get("description", []) + rest}
+
+
+def _field(path: str, leaf: Json) -> Field:
+    analysed = leaf["type"] in TEXT_TYPES
+    has_doc_values = leaf.get("doc_values", not analysed) is not False
+    searchable = leaf.get("index", True) or has_doc_values
+    largest = LARGEST.get(leaf["type"], math.inf)
+    return Field(KINDS[leaf["type"]], path, None, analysed, searchable, has_doc_values, largest)
 
 
 def _roles(paths: Sequence[str]) -> dict[str, str]:

@@ -22,6 +22,15 @@ class Vectors:
     model: str
     query_prompt: str | None
     """None leaves it to the model."""
+    similarity: str
+
+    def cosine(self, score: float) -> float:
+        """From a kNN hit's score, for vectors of unit length."""
+        if self.similarity == "l2_norm":
+            return max(1.5 - 0.5 / score, -1)
+        if self.similarity == "max_inner_product":
+            return score - 1 if score >= 1 else max(1 - 1 / score, -1)
+        return 2 * score - 1
 
 
 @dataclass
@@ -85,8 +94,8 @@ class SearchIndex(ABC):
         return filters
 
     def by_id(self, ids: Sequence[str]) -> Json:
-        is_number = Field("number", self.id_field) in self.fields.values()
-        return {"terms": {self.id_field: [id for id in ids if not is_number or id.lstrip("-").isdecimal()]}}
+        field = self.fields.get(self.id_field)
+        return {"terms": {self.id_field: field.possible_codes(ids) if field else list(ids)}}
 
     def present(self, request: Request) -> set[str]:
         """Which of the request's candidates the index holds."""

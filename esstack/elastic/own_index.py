@@ -37,7 +37,8 @@ class OwnIndex(SearchIndex):
             fields[name] = Field(kind, path, f"{path}.folded" if kind == "keyword" else None)
         for name in LIST_FIELDS:
             fields[name] = Field("keyword", f"{name}.keyword", f"{name}.folded")
-        vectors = Vectors("vector", recipe.embedding.model, recipe.embedding.query_prompt)
+        embedding = recipe.embedding
+        vectors = Vectors("vector", embedding.model, embedding.query_prompt, embedding.similarity)
         return cls(
             client, build.record.name, build.index, recipe.kind, recipe.locales, recipe.text_style, "id", fields,
             vectors, recipe.shards, build,

@@ -1,18 +1,33 @@
 """Builds search requests. Pure functions; a user's text only ever becomes the value of a `match`."""
 
+import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
+from esstack.elastic.analysis import LETTER
 from esstack.settings import MAX_DEPTH
 
 Json = dict[str, Any]
 
-MAX_CLAUSES = 1024  # What the smallest server accepts: words times fields.
+MAX_CLAUSES = 1024  # What the smallest server accepts: terms times fields.
+TERM = re.compile(rf"{LETTER}+|[^\s!-~]")  # In Japanese or Chinese, each character begins one.
 
 
 def multi_match(text: str, fields: Sequence[str]) -> Json:
-    words = text.split()[: MAX_CLAUSES // len(fields) * 9 // 10]
-    return {"multi_match": {"query": " ".join(words), "fields": list(fields), "type": "most_fields"}}
+    return {
+        "multi_match": {"query": within_limit(text, fields), "fields": list(fields), "type": "most_fields"}
+    }
+
+
+def phrase_match(text: str, fields: Sequence[str]) -> Json:
+    """Lenient, or a field that is indexed without positions would fail the search."""
+    return {"multi_match": {"query": text, "fields": list(fields), "type": "phrase", "lenient": True}}
+
+
+def within_limit(text: str, fields: Sequence[str]) -> str:
+    first_too_many = next(islice(TERM.finditer(text), MAX_CLAUSES // len(fields) * 9 // 10, None), None)
+    return " ".join(text[: first_too_many.start() if first_too_many else None].split())
 
 
 def filtered(query: Json, filters: Sequence[Json], *, match_needed: bool = True) -> Json:

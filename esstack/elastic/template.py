@@ -29,6 +29,7 @@ REPLY_KEYS = {
 }  # fmt: skip
 TEXT_AS_SYNTAX = re.compile(r'[+\-=&|!(){}\[\]^"~*?:\\/]|\b(?=(?:AND|OR|NOT)\b)')
 CODE_PLACES = (("script",), ("script", "source"), ("script", "inline"), ("wrapper", "query"))
+WINDOWED, DEFAULT_WINDOW = ("rrf", "linear", "text_similarity_reranker", "rule", "pinned"), 10
 MAX_BYTES, MAX_NESTING = 1_000_000, 60
 
 
@@ -79,12 +80,17 @@ class Template:
 
     @property
     def most_hits(self) -> int | None:
-        """A fusing retriever refuses to give more than its window, and a wider one would rank differently."""
+        """A wrapping retriever refuses to give more than its window, and a wider one would rank differently."""
         for key in ("retriever", "rank"):
             for kind, options in self.body.get(key, {}).items():
-                if kind in ("rrf", "linear", "text_similarity_reranker"):
-                    window = options.get("rank_window_size", 10)
-                    return window if isinstance(window, int) else None
+                if kind == "rescorer":
+                    rescorers = _listed(options.get("rescore", {}))
+                    windows = [rescorer.get("window_size", DEFAULT_WINDOW) for rescorer in rescorers]
+                elif kind in WINDOWED:
+                    windows = [options.get("rank_window_size", DEFAULT_WINDOW)]
+                else:
+                    continue
+                return min((window for window in windows if isinstance(window, int)), default=None)
         return None
 
     def render(self, request: Request, filters: Sequence[Json]) -> Json:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.reading import multi_search_replies
-from esstack.elastic.requests import Json
+from esstack.elastic.requests import Json, phrase_match, within_limit
 from esstack.records import Request
 
 SUGGESTIONS = 8
@@ -27,11 +27,11 @@ class Words:
 
     def having(self, text: str) -> Json:
         fields = self.index.word_fields
+        text = within_limit(text, fields)
         return {"multi_match": {"query": text, "fields": fields, "type": "cross_fields", "operator": "and"}}
 
     def phrase(self, text: str, *, in_title: bool = False) -> Json:
-        fields = self.index.word_fields[: 1 if in_title else None]
-        return {"multi_match": {"query": text, "fields": fields, "type": "phrase"}}
+        return phrase_match(text, self.index.word_fields[: 1 if in_title else None])
 
     def count(self, texts: Sequence[str], most: int) -> list[int]:
         """Products that have all the words of each text, counted no further than `most`."""

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from esstack.elastic.builds import Build
 from esstack.elastic.connection import connect
 from esstack.elastic.local import LocalServer
-from esstack.errors import EsstackError, import_extra
+from esstack.errors import EsstackError, UsageError, import_extra
 from esstack.indexing.writer import ChunkWriter, Tally, chunks
 from esstack.models.encoder import Encoder
 from esstack.records import Product
@@ -46,6 +46,11 @@ class Worker:
 def write_with_ray(
     products: Iterable[Product], build: Build, settings: Settings, address: str
 ) -> Generator[Tally, None, None]:
+    if address.startswith("ray://"):  # Ray Data's workers stream their results, which Ray Client refuses.
+        raise UsageError(
+            "Ray Data does not work through a ray:// address. Run this on a node of the cluster, or with "
+            "`ray job submit`, and give --ray auto."
+        )
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray, data = import_extra("ray", "ray"), import_extra("ray.data", "ray")
     logging.getLogger("ray.data").setLevel(logging.ERROR)

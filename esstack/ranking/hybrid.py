@@ -85,10 +85,11 @@ class HybridRetriever:
     def non_matches(self, request: Request, steps: Sequence[Step]) -> set[str]:
         """What only kNN found, and is not similar enough: it returns neighbours for any query."""
         lexical, dense = (next((s for s in steps if s.name == member.name), None) for member in self.members)
-        if self.floor is None or lexical is None or dense is None or request.variants:
+        vectors = self.index.vectors
+        if self.floor is None or vectors is None or lexical is None or dense is None or request.variants:
             return set()
         sure = {*lexical.scores, *request.first}
-        cosines = {id: 2 * score - 1 for id, score in dense.scores.items() if id not in sure}
+        cosines = {id: vectors.cosine(score) for id, score in dense.scores.items() if id not in sure}
         if not lexical.ids and max(cosines.values(), default=0) < self.floor.without_words:
             return set(cosines)
         return {id for id, cosine in cosines.items() if cosine < self.floor.each}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from esstack.elastic.fields import Field
 from esstack.elastic.index import SearchIndex
-from esstack.elastic.requests import Json
+from esstack.elastic.requests import Json, phrase_match
 from esstack.elastic.words import Words
 from esstack.field_names import column_name
 from esstack.records import Request
@@ -51,7 +51,9 @@ class Codes(EachRewriter):
         self._fields = [
             field
             for name, field in index.fields.items()
-            if CODE_FIELD.search(column_name(name)) and field.kind in ("keyword", "number")
+            if CODE_FIELD.search(column_name(name))
+            and field.kind in ("keyword", "number")
+            and field.searchable
         ]
 
     def understand(self, request: Request) -> Request:
@@ -108,11 +110,9 @@ def spellings(code: str) -> list[str]:
 
 
 def _equal(field: Field, forms: Sequence[str]) -> Json:
-    if field.kind == "number":
-        return {"terms": {field.path: [form for form in forms if form.isdigit() and len(form) < 16]}}
     if field.analysed:
-        return _any([{"match_phrase": {field.path: form}} for form in forms])
-    return {"terms": {field.folded or field.path: list(forms)}}
+        return _any([phrase_match(form, [field.path]) for form in forms])
+    return {"terms": {field.folded or field.path: field.possible_codes(forms)}}
 
 
 def _any(clauses: Sequence[Json]) -> Json:

@@ -27,7 +27,7 @@ class Names(EachRewriter):
         counted = {
             name: {"terms": {"field": field.path, "size": MOST_NAMES}}
             for name, field in fields.items()
-            if field and not field.analysed
+            if field and field.has_doc_values
         }
         search = "to list brands and categories", {"index": self.index.target}, {"size": 0, "aggs": counted}
         (reply,) = multi_search_replies(self.index.client, [search])

@@ -68,3 +68,17 @@ def test_a_parameter_must_be_there_and_be_plain(tmp_path, parameters):
     template = load(tmp_path, {"bool": {"must": MATCH["query"], "filter": {"term": {"shop": "{{shop}}"}}}})
     with pytest.raises(UsageError, match="needs a plain value for 'shop'"):
         template.render(Request("mug", parameters=parameters), [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "most"),
+    [
+        ("rule", {}, 10),
+        ("pinned", {"rank_window_size": 40}, 40),
+        ("rescorer", {"rescore": [{"window_size": 80}, {"window_size": 50}]}, 50),
+    ],
+)
+def test_no_more_hits_are_asked_of_a_retriever_than_its_window(tmp_path, kind, options, most):
+    assert (
+        load(tmp_path, {"retriever": {kind: {"retriever": {"standard": MATCH}, **options}}}).most_hits == most
+    )

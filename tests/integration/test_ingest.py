@@ -6,10 +6,12 @@ import threading
 import pytest
 
 from esstack.data.catalogue import Catalogue
+from esstack.defaults import ENGLISH_MODELS
 from esstack.errors import DataError, ServerError, UsageError
 from esstack.indexing.ingest import ingest
 from esstack.records import Product
 from tests.support.catalogues import build_names, example, held, ids, listing, load, write_esci
+from tests.support.distributions import language_analyzers, serverless
 from tests.support.proxy import Response
 
 OLD = {"a": "Red mug", "b": "Blue kettle"}
@@ -135,15 +137,33 @@ def test_one_id_in_three_locales_is_three_products(stack, stack_with, name, tmp_
 
 
 def test_the_servers_own_analyzer_is_used_where_it_has_one(proxied, proxy, name):
-    def with_an_english_analyzer(request, forward):
-        request.body = request.body.replace(b'"analyzer":"english"', b'"analyzer":"standard"')
-        return forward(request)
-
-    proxy.intercept = with_an_english_analyzer
+    proxy.intercept = language_analyzers
     load(proxied, name, {"a": "Running Shoes", "b": "Mug"})
     assert ids(proxied.search("RUNNING", index=name, stage="bm25")) == ["a"]
     assert proxied.pipeline(name).index.recipe.analysis == "server"
     assert b'"terms":{"en":{"title":"Running Shoes"}}' in b"".join(request.body for request in proxy.requests)
+
+
+def test_the_servers_stop_words_hide_no_product(stack_with, proxy, name, tmp_path):
+    proxy.intercept = language_analyzers
+    (tmp_path / "p.csv").write_text("id,title\na,Sobre acolchado\nb,Caja de madera\nc,Taza\n")
+    spanish = stack_with(url=proxy.url, locale="es", **ENGLISH_MODELS)
+    spanish.ingest(tmp_path / "p.csv", index=name)
+    assert spanish.pipeline(name).index.recipe.analysis == "server"
+    assert ids(spanish.search("sobre", index=name, stage="bm25")) == ["a"]
+    assert ids(spanish.search("taza de", index=name, stage="bm25")) == ["c"]
+
+
+def test_a_serverless_project_gets_no_shard_settings(proxied, proxy, name):
+    proxy.intercept = serverless
+    load(proxied, name, OLD)
+    assert ids(proxied.search("mug", index=name, stage="bm25")) == ["a"]
+
+
+def test_a_ray_client_address_is_refused_and_leaves_no_build(stack, stack_with, name):
+    with pytest.raises(UsageError, match="--ray auto"):
+        load(stack_with(ray="ray://"), name, OLD)
+    assert build_names(stack, name) == []
 
 
 def test_shards_do_not_change_bm25(stack, stack_with, demo, name):

@@ -22,7 +22,7 @@ def index_features(index: SearchIndex, request: Request, ids: Sequence[str]) -> 
     numbers = {
         name: field.path
         for name, field in sorted(index.fields.items())
-        if field.kind in ("number", "boolean") and field.path != index.id_field
+        if field.kind in ("number", "boolean") and field.has_doc_values and field.path != index.id_field
     }
     numbers = dict(list(numbers.items())[:MOST_NUMBERS])
     if numbers:
