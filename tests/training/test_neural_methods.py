@@ -150,7 +150,8 @@ def test_adapt_trains_a_reranker_without_judgments(stack, uncompiled, name, tmp_
     finally:
         stack.drop(name)
     assert (trained.result, trained.adopted) == (None, False)
-    assert Path(trained.model, "model.safetensors").exists()
+    modes = {Path(trained.model, file).stat().st_mode for file in ("model.safetensors", "config.json")}
+    assert len(modes) == 1
 
 
 @pytest.mark.parametrize(("kind", "options"), [("encoder", {}), ("adapt", {"generate": 10})])

@@ -105,6 +105,8 @@ def save(model: Any, folder: Path) -> None:
     """Checkpoints hold pickled state, so none stays in a finished model."""
     model.save_pretrained(str(folder), create_model_card=False, safe_serialization=True)
     shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
+    for weights in folder.rglob("*.safetensors"):  # Written for the owner alone, whatever the umask.
+        shutil.copymode(folder / "modules.json", weights)
 
 
 def _trainer_type(model: Any) -> Any:
