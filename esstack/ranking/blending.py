@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from esstack.ranking.fusion import linear_fusion
 from esstack.records import LIST_SEPARATOR, Product, Ranking, Request, Step
-from esstack.understanding.negation import freedom
+from esstack.understanding.negation import freedom, on_subject
 
 Vector = NDArray[np.float64]
 
@@ -20,6 +20,7 @@ MAX_NEIGHBOURS = 200  # The comparison is of all with all.
 SHORTLIST_SHARE = (
     0.6  # Before the model has read them, a product's silence may mean that it is off the subject.
 )
+SUBJECT_SHARE = 0.8
 PREFERENCE = 0.5
 
 
@@ -53,7 +54,10 @@ class Blend:
                 titles = [product.title for product in products[near]]
                 scores[near] += self.neighbour_weight * (neighbour_shares(titles) @ scores[near])
             if request.negation:
-                scores += self.negation_weight * max(scores.std(), 0.5) * freedoms(request, products)
+                # Every score so far also rewards the word that was ruled out. The wanted words alone do not.
+                subject = np.array([on_subject(product, request.negation) for product in products])
+                verdicts = freedoms(request, products) + SUBJECT_SHARE * subject
+                scores += self.negation_weight * max(scores.std(), 0.5) * verdicts
             if request.preferred:
                 scores += PREFERENCE * np.array([is_preferred(request, product) for product in products])
         return dict(zip(ids, scores.tolist(), strict=True))

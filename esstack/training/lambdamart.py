@@ -15,6 +15,7 @@ from esstack.ranking.learned.features import PRIOR
 
 GAIN_STEPS = 30  # LightGBM takes whole labels, and looks their gains up.
 ROUNDS = 300
+WHOLE_DEPTH, THINNING = 60, 20
 ROUNDS_TRIED, INNER_FOLDS, MOST_INNER_QUERIES = (150, 300, 600), 3, 3000
 # More of these never makes a product less relevant. Saying so keeps a few hundred queries from teaching noise.
 RISING = (
@@ -36,6 +37,13 @@ class Example:
     def tells(self) -> bool:
         """Some of its products are better than others."""
         return bool(len(self.gains) and np.ptp(self.gains) > 0)
+
+
+def thinned(example: Example) -> Example:
+    """Deep in a pre-ranker's list, products without a gain are many and alike. A few stand for them."""
+    places = np.arange(len(example.gains))
+    kept = (places < WHOLE_DEPTH) | (example.gains > 0) | (places % THINNING == 0)
+    return Example({name: values[kept] for name, values in example.columns.items()}, example.gains[kept])
 
 
 def usual_leaves(queries: int) -> int:

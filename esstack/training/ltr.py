@@ -10,7 +10,7 @@ import numpy as np
 from esstack.errors import UsageError
 from esstack.models.trees import Trees
 from esstack.ranking.assembly import learning_point
-from esstack.training.lambdamart import Example, choose_size, fit_trees
+from esstack.training.lambdamart import Example, choose_size, fit_trees, thinned
 from esstack.training.workshop import Changes, Method, Workshop
 
 CANDIDATES = 300
@@ -51,9 +51,8 @@ class Ltr(Method):
                 [request], [ranking], self.features.depth * self.features.reads_text
             )
             ids, columns = self.features.of(request, ranking)
-            examples[query] = Example(
-                columns, np.array([trial.scorer.gains[query].get(id, 0.0) for id in ids])
-            )
+            example = Example(columns, np.array([trial.scorer.gains[query].get(id, 0.0) for id in ids]))
+            examples[query] = thinned(example)
         return examples
 
     def fit(self, queries: Sequence[str], folder: Path) -> Changes:

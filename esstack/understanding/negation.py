@@ -73,13 +73,13 @@ def freedom(product: Product, negation: Negation) -> float:
     verdicts = []
     for thing in map(_forms, negation.unwanted):
         verdict = _stance(thing, title) or BODY_SHARE * _stance(thing, body)
-        verdicts.append(verdict * (DENIAL * _on_subject(title, negation) if verdict > 0 else 1))
+        verdicts.append(verdict * (DENIAL * on_subject(product, negation) if verdict > 0 else 1))
     return min(verdicts) if min(verdicts) < 0 else sum(verdicts) / len(verdicts)
 
 
-def _on_subject(title: str, negation: Negation) -> float:
-    """A non-slip mat is no better a "non-slip floor tile" for being non-slip."""
-    words = re.findall(WORD, negation.wanted)
+def on_subject(product: Product, negation: Negation) -> float:
+    """The share of the wanted words in its title: a non-slip mat is no "non-slip floor tile"."""
+    title, words = product.title.lower(), re.findall(WORD, negation.wanted)
     words = [word for word in words if len(word) > 2] or words
     return sum(bool(_forms(word).search(title)) for word in words) / len(words)
 
