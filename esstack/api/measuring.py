@@ -13,6 +13,7 @@ from esstack.elastic.opening import open_index
 from esstack.elastic.own_index import OwnIndex
 from esstack.elastic.stored_judgments import load_judgments
 from esstack.errors import NoJudgmentsError, UsageError
+from esstack.progress import log
 from esstack.ranking.pipeline import Pipeline
 from esstack.records import JudgedQuery, Judgments
 
@@ -121,6 +122,9 @@ class Measuring(Searching):
             changes = recorded_settings(record, Path(scratch))
             if changes["llm"] != self.settings.llm:  # A file must not decide where product text is sent.
                 raise UsageError(f"That run used {changes['llm'] or 'no LLM'}. Set --llm alike to repeat it.")
+            given = self.settings.model_fields_set & record["settings"].keys()
+            if ignored := sorted(name for name in given if self.settings.ranking()[name] != changes[name]):
+                log.warning("A repeat takes the recorded settings, not your %s.", ", ".join(ignored))
             check_same_inputs(
                 record, make_record(self.pipeline(index, **changes), self.settings.changed(**changes))
             )

@@ -1,5 +1,6 @@
 """An index opened for searching: what esstack's own indices and other people's have in common."""
 
+import logging
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ from esstack.elastic.fields import Field, filter_clauses
 from esstack.elastic.reading import multi_search
 from esstack.elastic.requests import Json
 from esstack.errors import DataError
+from esstack.progress import log
 from esstack.records import Product, Request, TextKind, TextStyle
 
 Encode = Callable[[list[str]], Any]
@@ -46,8 +48,7 @@ class SearchIndex(ABC):
     fields: Mapping[str, Field]
     vectors: Vectors | None
     shards: int
-    told: set[str] = field(default_factory=set, init=False, compare=False)
-    """What the user has heard of it, so that several pipelines on it say each thing once."""
+    _told: set[str] = field(default_factory=set, init=False, compare=False)
 
     keeps_words_whole: ClassVar[bool] = False
     """Whether the terms of `word_fields` are known to be the words as written."""
@@ -82,6 +83,12 @@ class SearchIndex(ABC):
     def searching(self, text_fields: Sequence[str]) -> "SearchIndex":
         """This index with other boosts on its text fields, where those come from the settings."""
         return self
+
+    def tell(self, notice: str, level: int = logging.INFO) -> None:
+        """Once, however many pipelines are built on this index."""
+        if notice not in self._told:
+            self._told.add(notice)
+            log.log(level, "%s", notice)
 
     def count(self) -> int:
         return int(self.client.count(index=self.target)["count"])

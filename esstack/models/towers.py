@@ -86,7 +86,7 @@ class Towers:
                 return cls(
                     layout["ids"], arrays["products"], layout["traits"], arrays["traits"], layout["weight"]
                 )
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise ModelError(
                 f"{folder} is not the model folder of `esstack train personal`: {error}"
             ) from None

@@ -49,5 +49,5 @@ class Trees:
             return cls(
                 lightgbm.Booster(model_str=text), layout["features"], layout["depth"], layout["reads_text"]
             )
-        except (OSError, ValueError, KeyError, lightgbm.basic.LightGBMError) as error:
+        except (OSError, ValueError, KeyError, TypeError, lightgbm.basic.LightGBMError) as error:
             raise ModelError(f"{folder} is not the model folder of `esstack train ltr`: {error}") from None

@@ -9,7 +9,6 @@ from esstack.elastic.capabilities import missing_fusion, why_no_native_fusion
 from esstack.elastic.failures import RefusedError
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.requests import Json, fused_search
-from esstack.progress import log
 from esstack.ranking.fusion import linear_fusion, reciprocal_rank_fusion
 from esstack.ranking.retrieval import IndexRetriever
 from esstack.records import Ranking, Request, Step
@@ -111,11 +110,8 @@ class HybridRetriever:
 
     def _announce(self, reason: str | None) -> None:
         method = self.settings.fusion
-        notice = (
+        self.index.tell(
             f"Fusing in Python: this server cannot run native {method} ({reason})."
             if reason
             else f"Fusing with the server's native {method} retriever."
         )
-        if notice not in self.index.told:
-            self.index.told.add(notice)
-            log.info("%s", notice)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from esstack.defaults import Choices, choose, dense_share
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.template import Template
+from esstack.models.cards import read_card
 from esstack.models.shelf import ModelShelf
 from esstack.ranking.blending import Blend
 from esstack.ranking.contracts import BASELINE, PRE_RANK, Retriever
@@ -23,6 +25,15 @@ class Kit:
     @cached_property
     def choices(self) -> Choices:
         return choose(self.settings, self.settings.kind or self.index.kind, self.index.locales)
+
+    @property
+    def reranker_label(self) -> str:
+        """The same wherever a model's folder is moved."""
+        return (
+            "a trained cross-encoder"
+            if read_card(self.choices.reranker)
+            else Path(self.choices.reranker).name
+        )
 
     @cached_property
     def retrieval_blend(self) -> Blend:

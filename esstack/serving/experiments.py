@@ -30,3 +30,10 @@ def swap_first(ids: Sequence[str], draw: random.Random) -> tuple[list[str], int]
     swapped, other = list(ids), draw.randrange(min(SWAP_DEPTH, len(ids)))
     swapped[0], swapped[other] = swapped[other], swapped[0]
     return swapped, other + 1
+
+
+def swap_draw(seeded: random.Random, client_id: str, offset: int, size: int) -> random.Random | None:
+    """Nameless shoppers would all share one seed. They get fresh dice, where one page holds all that can move."""
+    if client_id:
+        return seeded
+    return random.Random() if offset == 0 and size >= SWAP_DEPTH else None

@@ -19,7 +19,7 @@ from esstack.ranking.cross_encoding import CrossEncoderReranker
 from esstack.ranking.pipeline import Pipeline, check_query
 from esstack.records import Hit, Product, Ranking, Request, Step
 from esstack.serving.click_log import ClickLog
-from esstack.serving.experiments import swap_first, team_draft
+from esstack.serving.experiments import swap_draw, swap_first, team_draft
 from esstack.serving.forgiving import forgiving
 from esstack.serving.match_set import Window, page_of, ranked_matches
 from esstack.settings import Settings
@@ -134,8 +134,10 @@ class Service:
             if rivals:
                 teams = team_draft(ranking.ids, ranked_matches(rivals[0], request, None).ids, draw)
                 ranking = ranking.then(Step("interleaved", tuple(teams)))
-            elif draw.random() < self.settings.swap_rate:
-                ids, notes["swapped_with"] = swap_first(ranking.ids, draw)
+            elif (
+                dice := swap_draw(draw, client_id, window.offset, window.size)
+            ) and dice.random() < self.settings.swap_rate:
+                ids, notes["swapped_with"] = swap_first(ranking.ids, dice)
                 ranking = ranking.then(Step("swapped", tuple(ids)))
         matches = page_of(pipeline, request, ranking, window)
         (shown,) = pipeline.with_products(

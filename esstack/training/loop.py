@@ -18,6 +18,7 @@ from esstack.evaluation.verdict import Verdict, judge
 from esstack.files import fingerprint, locked, write_text
 from esstack.models.cards import CARD_FILE, FORMAT, query_key, read_card
 from esstack.progress import log
+from esstack.ranking.kit import Kit
 from esstack.ranking.pipeline import Pipeline
 from esstack.records import Request
 from esstack.settings import DEFAULT_CONFIG
@@ -49,7 +50,11 @@ def train(method: Method) -> Trained:
             held_out = method.rank(changes, _unseen(shop, list(shop.trial.requests), seen))
         result, log_test = _verdict(shop, held_out), method.test_on_log(changes)
         present_ms, trained_ms = _latencies(shop, [shop.pipeline({}), method.pipeline(changes)])
-        model = shop.out / "model"
+        adopted = _is_adopted(method.wins(result, present_ms, trained_ms), result, log_test)
+        # An earlier winner may be serving, and only another may take its place.
+        spares_winner = not adopted and read_card(shop.out / "model").get("adopted")
+        folder = shop.out / "rejected" if spares_winner else shop.out
+        model = folder / "model"
         changes = {name: str(model) if value == str(built) else value for name, value in changes.items()}
         trained = Trained(
             kind=method.kind,
@@ -63,18 +68,26 @@ def train(method: Method) -> Trained:
             latency_ms={"present": present_ms, "trained": trained_ms},
             seconds=round(time.monotonic() - started, 1),
             log_test=log_test,
-            adopted=_is_adopted(method.wins(result, present_ms, trained_ms), result, log_test),
+            adopted=adopted,
             changes=changes,
             model=str(model),
-            config=str(shop.out / DEFAULT_CONFIG),
+            config=str(folder / DEFAULT_CONFIG),
         )
-        card = {"format": FORMAT, **trained.to_json(), "trained_queries": sorted(seen)}
+        card = {
+            "format": FORMAT,
+            **trained.to_json(),
+            "after": Kit(shop.index, shop.settings, shop.models).reranker_label,
+            "trained_queries": sorted(seen),
+        }
         write_text(built / CARD_FILE, json.dumps(card, indent=2, default=str))
         if model.exists():
             model.rename(shop.scratch / "replaced")
+        folder.mkdir(exist_ok=True)
         built.rename(model)
-        write_text(shop.out / "card.md", f"{trained}\n")
-        write_settings(shop.out, shop.settings, changes if trained.adopted else {})
+        write_text(folder / "card.md", f"{trained}\n")
+        if spares_winner:
+            log.warning("The model that won before stays in %s, unchanged.", shop.out)
+        write_settings(folder, shop.settings, changes if trained.adopted else {})
         shutil.rmtree(shop.scratch)
     return trained
 
@@ -87,13 +100,15 @@ def _is_adopted(wins: bool, result: Verdict | None, log_test: LogTest | None) ->
 
 
 def _check_model_folder(shop: Workshop) -> None:
-    model = shop.out / "model"
-    if model.exists() and not read_card(model):
-        raise UsageError(
-            f"{model} is not a model that esstack trained, and would be replaced. Choose another --out."
-        )
-    if any(Path(name).resolve() == model.resolve() for name in shop.pipeline({}).model_names):
-        raise UsageError(f"The present stack runs on {model}, which would be replaced. Choose another --out.")
+    for model in (shop.out / "model", shop.out / "rejected" / "model"):
+        if model.exists() and not read_card(model):
+            raise UsageError(
+                f"{model} is not a model that esstack trained, and would be replaced. Choose another --out."
+            )
+        if any(Path(name).resolve() == model.resolve() for name in shop.pipeline({}).model_names):
+            raise UsageError(
+                f"The present stack runs on {model}, which would be replaced. Choose another --out."
+            )
 
 
 def _start_or_resume(method: Method) -> None:
@@ -163,7 +178,8 @@ def _unseen(shop: Workshop, queries: Sequence[str], seen: set[str]) -> list[str]
         log.warning("%d judged queries were trained on already, and cannot test.", len(queries) - len(unseen))
     if not unseen and seen_queries(shop.pipeline({})):
         raise DataError(
-            "The present stack was trained on every judged query, so none can test. Judge new ones."
+            "The present stack was trained on every judged query, so none can test. Judge new ones, or "
+            "repeat the earlier training on a part of them, with --sample."
         )
     return unseen
 

@@ -26,6 +26,10 @@ class Ltr(Method):
             raise UsageError(
                 "--candidates is for --pre-rank. The last ranker reads as deep as --rerank-depth."
             )
+        if pre_rank and (candidates or CANDIDATES) <= workshop.settings.depth:
+            raise UsageError(
+                f"The pre-ranker keeps {workshop.settings.depth} (`depth`). Give it more --candidates than that."
+            )
         if pre_rank and workshop.settings.ltr:
             raise UsageError("The ltr model was trained without this pre-ranker. Train the pre-ranker first.")
         self.setting = "pre_ranker" if pre_rank else "ltr"

@@ -30,6 +30,7 @@ def test_the_log_has_what_was_shown_and_swaps_keep_pages_consistent(stack_with, 
         assert found(whole) == found(halves[0]) + found(halves[1])
         assert click(client, halves[0], 2, "s1") == 204
         assert len({found(search(client, "black", client_id=str(n)))[0] for n in range(12)}) > 3
+        assert len({found(search(client, "black"))[0] for _ in range(20)}) > 1
     records = [json.loads(line) for line in log.read_text().splitlines()]
     query, *impressions = [record for record in records if record["query_id"] == halves[1]["query_id"]]
     assert (query["user_query"], query["query_response_hit_ids"]) == ("black", found(halves[1]))

@@ -1,6 +1,7 @@
 """Runs the commands that the docs show, page by page, on the bundled sample in the files that they name."""
 
 import csv
+import random
 import re
 import shlex
 import shutil
@@ -11,15 +12,17 @@ import pytest
 
 from esstack.cli import main
 from tests.support.llm_servers import obliging_ollama
+from tests.support.service import found, search, serving
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 # These need a download, a service, minutes of training or a terminal of their own, and have their own tests.
 ONLY_PARSED = re.compile(
     r"^(serve|server|kibana|sweep ann|train (encoder|reranker|distill|adapt))\b"
-    r"|SOURCE|--ray|local:|openai:|\b(esci|esci_pairs|pairs|wands|scifact|generated-\d+)(?= |$)(?<!--pairs)"
+    r"|--pairs|--calibrate|ingest .*trained/"  # These need a person's work, or a model that won.
+    r"|SOURCE|--ray|local:|openai:|\b(esci|esci_pairs|pairs|wands|scifact|generated-\d+)(?= |$)"
 )
-QUERIES = 12
+QUERIES, SEARCHES = 12, 500
 
 
 def examples(page):
@@ -49,8 +52,19 @@ def write_table(path, rows):
         writer.writerows(rows)
 
 
+def shop_in(client, queries):
+    """Each shopper searches for two things, and clicks a good product now and then."""
+    draw = random.Random(0)
+    for number in range(SEARCHES):
+        query, shopper = draw.choice(queries), f"shopper-{number // 2}"
+        reply = search(client, query.text, client_id=shopper)
+        for position, id in enumerate(found(reply), 1):
+            if draw.random() < (0.5 + 0.15 * query.grades.get(id, 0)) / position**0.3:
+                client.service.log.event("click", reply["query_id"], shopper, id, position)
+
+
 @pytest.fixture(scope="module")
-def files(stack, demo, tmp_path_factory):
+def files(stack, stack_with, demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     products = [
         {"sku": p.id, "name": p.title, "brand": p.brand, "description": p.description, **p.attributes}
@@ -63,6 +77,10 @@ def files(stack, demo, tmp_path_factory):
     write_table(folder / "searches.csv", [{"query": query.text, "count": 5} for query in queries])
     template = re.search(r"```json\n(.*?)```", (CHECKOUT / "docs" / "own-data.md").read_text(), re.DOTALL)
     (folder / "query.json").write_text(template[1])
+    with serving(
+        stack_with(click_log=folder / "clicks.jsonl", swap_rate=1, reranker="none"), demo, folder
+    ) as client:
+        shop_in(client, queries)
     stack.ingest(folder / "products.csv", index="shop")
     lines = [line for product in products for line in ({"index": {"_id": product["sku"]}}, product)]
     stack.client.bulk(index="products", operations=lines, refresh=True)

@@ -1,4 +1,4 @@
-"""Simulated shoppers. docs/clicks.md states their assumptions."""
+"""Simulated shoppers. docs/benchmarks.md states their assumptions."""
 
 import csv
 import random

@@ -52,7 +52,7 @@ def test_evaluate_flags_the_queries_that_were_trained_on(trained, stack_with, de
     assert "trained on 3 of these queries" in str(results)
 
 
-def test_a_model_that_does_not_win_stays_off(stack, demo, tmp_path):
+def test_a_model_that_does_not_win_stays_off_and_spares_the_last_winner(stack, demo, trained, tmp_path):
     """Labels that already agree with the stack leave nothing to gain."""
     queries = stack.judgments(demo).queries[:12]
     rankings = stack.pipeline(demo).run([Request(query.text) for query in queries])
@@ -60,9 +60,19 @@ def test_a_model_that_does_not_win_stays_off(stack, demo, tmp_path):
         JudgedQuery(query.id, query.text, {id: float(rank < 10) for rank, id in enumerate(ranking.ids[:30])})
         for query, ranking in zip(queries, rankings, strict=True)
     ]
-    trained = stack.train("ltr", index=demo, judgments=Judgments(agreeing), out=tmp_path, folds=2)
-    assert not trained.adopted and "ltr" not in Path(trained.config).read_text().partition("\n")[2]
-    assert "did not win" in (tmp_path / "card.md").read_text()
+    out = shutil.copytree(Path(trained.config).parent, tmp_path / "out")
+    before = {path: path.read_bytes() for path in out.rglob("*.*")}
+    loser = stack.train("ltr", index=demo, judgments=Judgments(agreeing), out=out, folds=2)
+    assert not loser.adopted and Settings.load(loser.config).ltr is None
+    assert "did not win" in (out / "rejected" / "card.md").read_text()
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_a_ranker_behind_another_reranker_is_warned_of(trained, stack_with, demo, caplog):
+    stack_with(ltr=trained.model).pipeline(demo)
+    assert "Train it again" not in caplog.text
+    stack_with(ltr=trained.model, reranker="none").pipeline(demo)
+    assert "Train it again" in caplog.text
 
 
 def test_each_query_is_tested_by_a_model_that_never_saw_it_and_a_run_resumes(

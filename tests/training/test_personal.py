@@ -170,3 +170,16 @@ def test_only_the_open_places_change(likeness, weight):
     after = Choice(before, places, [likeness[place] for place in places]).step(weight).ids
     assert sorted(after) == before
     assert all(after[at] == before[at] for at in range(12) if at not in places)
+
+
+def test_clicks_on_one_page_are_no_history_for_each_other(tmp_path):
+    rows = [
+        ["v", 1, "tea", "a"],
+        ["v", 2, "mug", "b"],
+        ["v", 3, "mug", "c"],
+        ["w", 4, "mug", "b"],
+        ["w", 5, "mug", "c"],
+    ]
+    rows = [[visitor, shoppers.START + time, *rest] for visitor, time, *rest in rows]
+    path = shoppers.write_rows(tmp_path / "visits.csv", "session_id timestamp query product_id", rows)
+    assert [visit.history for visit in visits_of(read_clicks(path, Dialect(), None, ()))] == [["a"], []]

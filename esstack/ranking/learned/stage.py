@@ -1,10 +1,12 @@
 """The stages `pre_rank` and `ltr`."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from esstack.errors import UsageError
+from esstack.models.cards import read_card
 from esstack.models.popularity import Popularity
 from esstack.models.trees import Trees
 from esstack.ranking.contracts import PRE_RANK
@@ -58,6 +60,11 @@ def pre_rank_stage(kit: Kit) -> LearnedRanker | None:
 def ltr_stage(kit: Kit) -> LearnedRanker | None:
     if not (folder := kit.settings.ltr):
         return None
+    if (after := read_card(folder).get("after", kit.reranker_label)) != kit.reranker_label:
+        kit.index.tell(
+            f"{folder} was trained after '{after}', not '{kit.reranker_label}'. Train it again.",
+            logging.WARNING,
+        )
     trees, popularity = _load(folder, reads_text=True), Popularity.load(folder)
     features = Features(kit.index, kit.blend, trees.depth, True, [popularity] if popularity else [])
     return LearnedRanker("ltr", str(folder), trees, features)

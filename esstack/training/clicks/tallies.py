@@ -82,4 +82,5 @@ def write_judgments(path: Path, clicks: Clicks, bias: Bias) -> int:
             [request.text, id, round(TOP_GRADE * rate / best), *about] for id, rate in rates.items() if best
         ]
     write_csv(path, ["query", "product_id", "grade", "filters", "locale", "traffic", MODEL_COLUMN], rows)
+    path.chmod(0o600)  # Shoppers' own words, as in the log.
     return len(rows)

@@ -45,7 +45,7 @@ class FromVisits(Method):
             )
         first, second = int(0.7 * len(visits)), int(0.8 * len(visits))
         self.learning, self.weighing, self.held_out = visits[:first], visits[first:second], visits[second:]
-        self.facts["trained on"] = f"{second:,} visits"
+        self.facts["trained on"] = f"{first:,} visits, and weighed on {second - first:,}"
         self._rankings: dict[Request, Ranking] = {}
 
     @property
@@ -97,7 +97,7 @@ class FromVisits(Method):
         stage = with_towers(Kit(shop.index, shop.settings, shop.models), towers)
         for visit, request in asked:
             ranking, started = self._rankings[request], time.perf_counter()
-            choice = stage.choice(replace(ranking.request or request, history=tuple(visit.ids[:-1])), ranking)
+            choice = stage.choice(replace(ranking.request or request, history=tuple(visit.history)), ranking)
             yield visit.ids[-1], ranking.ids, choice, 1000 * (time.perf_counter() - started)
 
     def _stand_in(self, id: str) -> Request:

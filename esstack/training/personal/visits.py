@@ -16,6 +16,8 @@ class Visit(NamedTuple):
     """In the order of their first clicks."""
     request: Request | None
     """The search that led to the last of them."""
+    history: list[str]
+    """What had been clicked when that search was answered: not the other clicks on its own page."""
 
 
 def visits_of(log: Clicks) -> list[Visit]:
@@ -34,5 +36,8 @@ def visits_of(log: Clicks) -> list[Visit]:
         if len(first_rows) > 1:
             *_, last = first_rows.values()
             request = None if clicks.query[last] == UNKNOWN else log.requests[clicks.query[last]]
-            ended.append((time[last], last, Visit(list(first_rows), request)))
+            ids, earlier = list(first_rows), list(first_rows.values())[:-1]
+            while request and earlier and clicks.query[earlier[-1]] == clicks.query[last]:
+                earlier.pop()
+            ended.append((time[last], last, Visit(ids, request, ids[: len(earlier)])))
     return [visit for *_, visit in sorted(ended)]
