@@ -6,8 +6,10 @@ is held to a few steps.
 
 import csv
 import json
+import math
 import os
 import random
+import shlex
 import subprocess
 import sys
 import time
@@ -25,6 +27,11 @@ from tests.support.service import serving
 PRODUCTS_A_QUERY, SEARCHES_A_QUERY, SHOWN = 100, 100, 10
 JUDGED = "--index shop --judgments labels.csv"
 LLM = "--llm ollama:qwen3:4b"
+# A child starts with its parent's peak memory, so a small process stands between.
+LAUNCHER = """import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)"""
 COMMANDS = {
     "ingest": "ingest products.csv --index shop --force",
     "search": "search 'stainles steel bottle under $30' --index shop",
@@ -108,15 +115,13 @@ def write_shop(esci, size):
 
 def command(line):
     """Seconds and peak MiB of the whole process."""
-    with Path("stderr.txt").open("w+") as log:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            f"exec {sys.executable} -m esstack {line}", shell=True, stdout=log, stderr=log
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"esstack {line} failed:\n{Path('stderr.txt').read_text()[-2000:]}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    started = time.perf_counter()
+    esstack = [sys.executable, "-m", "esstack", *shlex.split(line)]
+    done = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *esstack], capture_output=True, text=True)
+    if done.returncode:
+        print(f"esstack {line} failed:\n{done.stderr[-2000:]}", file=sys.stderr)
+        return math.nan, math.nan
+    return time.perf_counter() - started, int(done.stdout.split()[-1]) / 1024
 
 
 def calls(stack, queries):
