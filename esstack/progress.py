@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 log = logging.getLogger("esstack")
 
@@ -24,14 +25,16 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
             yield lambda count: bar.advance(task, count)
         return
 
-    done, logged_at = 0, time.monotonic()
+    done, started = 0, time.monotonic()
+    logged_at = started
 
     def advance(count: int) -> None:
         nonlocal done, logged_at
         done += count
         if time.monotonic() - logged_at > SECONDS_BETWEEN_LOG_LINES:
             logged_at = time.monotonic()
-            log.info("%s: %s%s", label, f"{done:,}", f" of {total:,}" if total else "")
+            left = timedelta(seconds=round((logged_at - started) * max((total or 0) / max(done, 1) - 1, 0)))
+            log.info("%s: %s%s", label, f"{done:,}", f" of {total:,}, about {left} left" if total else "")
 
     log.info("%s...", label)
     yield advance

@@ -38,7 +38,7 @@ def compare(as_json: bool, markdown: bool, fail_on_regression: bool, **arguments
     A and B are results folders or TREC runs. A alone is the click log of a service that interleaves two pipelines.
 
     \b
-    esstack compare results/main results/branch --fail-on-regression --markdown
+    esstack compare main branch --fail-on-regression --markdown
     esstack compare results/runs/bm25.trec results
     esstack compare old.trec new.trec --judgments qrels.txt
     """
@@ -47,6 +47,8 @@ def compare(as_json: bool, markdown: bool, fail_on_regression: bool, **arguments
     from esstack.evaluation.wording import comparison_text
 
     if arguments["b"] is None:
+        if Path(arguments["a"]).is_dir():
+            raise click.UsageError("Give two results folders or runs, or one click log.")
         preference = read_preference(Path(arguments["a"]))
         facts, text = preference.to_json(), str(preference)
     else:

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,7 +7,7 @@ import click
 from esstack.cli import options
 
 if TYPE_CHECKING:
-    from esstack.records import Hit
+    from esstack.records import Hits
 
 TITLE_WIDTH = 70
 
@@ -53,13 +52,12 @@ def search(as_json: bool, **arguments: Any) -> None:
     options.show(as_json, reply, _table(hits))
 
 
-def _table(hits: Sequence[Hit]) -> str:
+def _table(hits: Hits) -> str:
     from esstack.evaluation.tables import aligned
 
     if not hits:
         return "No products found."
-    fullest_first = sorted(hits, key=lambda hit: -len(hit.stages))
-    stages = list({name: None for hit in fullest_first for name in hit.stages})
+    stages = [step.name for step in hits.ranking.steps]
     rows = [
         [
             options.printable(hit.id),

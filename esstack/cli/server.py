@@ -52,6 +52,7 @@ def status(as_json: bool) -> None:
 
 def _show_status(local: LocalServer, as_json: bool) -> None:
     facts = local.status()
+    shown = facts | {"running": "yes" if facts["running"] else "no"}
     options.show(
-        as_json, facts, "\n".join(f"{name}: {value}" for name, value in facts.items() if value is not None)
+        as_json, facts, "\n".join(f"{name}: {value}" for name, value in shown.items() if value is not None)
     )

@@ -66,6 +66,7 @@ class Comparison:
     pairs_file: str | None = None
     pairs: int = 0
     scale: str = ""
+    same_evaluation: bool = False
 
     @property
     def verdict(self) -> str:
@@ -78,7 +79,16 @@ class Comparison:
     def to_json(self) -> dict[str, Any]:
         own = {
             name: getattr(self, name)
-            for name in ("protocol", "moved", "regressed", "broken_budgets", "pairs_file", "pairs", "scale")
+            for name in (
+                "protocol",
+                "moved",
+                "regressed",
+                "broken_budgets",
+                "pairs_file",
+                "pairs",
+                "scale",
+                "same_evaluation",
+            )
         }
         return {
             "verdict": self.verdict,
@@ -144,6 +154,7 @@ def compare(
         pairs_file=pairs_file,
         pairs=len(pairs),
         scale=scale_of(judged),
+        same_evaluation=len(folders) == 2 and folders[0].folder.samefile(folders[1].folder),
     )
 
 

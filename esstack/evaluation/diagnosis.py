@@ -78,7 +78,8 @@ def advise(summary: Mapping[str, Any]) -> list[str]:
             f"A model was trained on {trained:,} of these queries, so these scores are too high. "
             "Its card has the score on queries that it never saw."
         )
-    best = max(stages, key=lambda stage: stage["metrics"][MAIN_METRIC])
+    tunable = [stage for stage in stages if stage["name"] != "baseline" or stage is last]
+    best = max(tunable, key=lambda stage: stage["metrics"][MAIN_METRIC])
     if best["metrics"][MAIN_METRIC] > score + 0.005:
         advice.append(
             f"{best['name']} alone scores {best['metrics'][MAIN_METRIC]:.3f}, above the whole stack's {score:.3f}. "
@@ -91,14 +92,16 @@ def advise(summary: Mapping[str, Any]) -> list[str]:
     unjudged = 1 - last["metrics"]["judged@10"]
     if unjudged > 0.2 and summary["protocol"]["has_irrelevant"]:
         advice.append(
-            f"{unjudged:.0%} of the final top 10 is unjudged and scores nothing. More labels come first."
+            f"{unjudged:.0%} of the final top 10 is unjudged and scores nothing. More labels come first: "
+            "`esstack judge` has a model give them, and `esstack compare --export` lists them for people."
         )
     cause = max(CAUSES, key=lambda cause: losses[cause])
     if losses[cause] > NOTABLE:
         meaning = {
             "missing": "never retrieved. No reranker can mend that: try other field weights or another encoder",
             "too_deep": "retrieved, but below the reranked head. `esstack sweep depth` shows what reading deeper costs",
-            "misordered": "among the candidates, but ranked too low. Try `esstack tune` or a stronger reranker",
+            "misordered": "among the candidates, but ranked too low. "
+            "`esstack train ltr`, `esstack tune` or a stronger reranker may mend that",
         }[cause]
         advice.append(
             f"The largest loss, {losses[cause]:.3f} of {1 - score:.3f}, is relevant products that are {meaning}."

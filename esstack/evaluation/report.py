@@ -11,7 +11,7 @@ from esstack.evaluation.chart import stage_scatter
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.results import SHOWN, Results, label_names
 from esstack.evaluation.tables import protocol_text, rewriter_table, stage_notes, stage_table, verdict_table
-from esstack.evaluation.wording import evidence, headline
+from esstack.evaluation.wording import evidence, overall
 
 MOST_QUERIES_LISTED = 2000
 
@@ -19,16 +19,14 @@ MOST_QUERIES_LISTED = 2000
 def render_report(results: Results, summary: Mapping[str, Any], pairs_file: Path | None) -> str:
     stages = summary["stages"]
     first, last = stages[0], stages[-1]
-    facts = last["against"].get(first["name"])
-    names = "your present query" if first["name"] == "baseline" else first["name"].upper(), "the full stack"
-    title = headline(facts, *names) if facts else f"{first['name']} is the only stage"
+    title, facts = overall(summary)
     templates = jinja2.Environment(loader=jinja2.PackageLoader("esstack.evaluation"), autoescape=True)
     return templates.get_template("report.html").render(
         summary=summary,
         first=first,
         last=last,
         verdict=facts["verdict"] if facts else "undecided",
-        title=title[0].upper() + title[1:],
+        title=title,
         evidence=evidence(facts) if facts else [],
         pairs_file=pairs_file and pairs_file.name,
         notes=[protocol_text(results.protocol), *stage_notes(summary)],

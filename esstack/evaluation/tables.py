@@ -84,7 +84,16 @@ def verdict_table(summary: Mapping[str, Any]) -> Table:
         for other, facts in stage["against"].items()
     ]
     return [
-        ["Stage", "Against", "Verdict", "nDCG@10", "95% interval", "p (Holm)", "Win/tie/loss", "Judged only"],
+        [
+            "Stage",
+            "Against",
+            "Verdict",
+            "Difference",
+            "95% interval",
+            "p (Holm)",
+            "Win/tie/loss",
+            "Judged only",
+        ],
         *rows,
     ]
 
@@ -115,7 +124,7 @@ def rewriter_table(summary: Mapping[str, Any]) -> Table:
         "Queries changed",
         "Without",
         "With",
-        "nDCG@10",
+        "Difference",
         "95% interval",
         "Mean ms",
         "Fallbacks",

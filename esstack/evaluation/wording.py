@@ -23,7 +23,15 @@ Facts = Mapping[str, Any]
 def headline(facts: Facts, a: str, b: str) -> str:
     if facts["verdict"] == "undecided":
         return f"Undecided: these judgments cannot tell {b} from {a}"
-    return f"{b} is {facts['verdict']} than {a}"
+    return f"{b[0].upper()}{b[1:]} is {facts['verdict']} than {a}"
+
+
+def overall(summary: Mapping[str, Any]) -> tuple[str, Facts | None]:
+    """The last stage against the first."""
+    first, last = summary["stages"][0]["name"], summary["stages"][-1]
+    facts = last["against"].get(first)
+    names = "your present query" if first == "baseline" else first.upper(), "the full stack"
+    return headline(facts, *names) if facts else f"The only stage is {first}", facts
 
 
 def evidence(facts: Facts) -> list[str]:
@@ -54,12 +62,16 @@ def evidence(facts: Facts) -> list[str]:
 
 
 def results_text(summary: Mapping[str, Any]) -> str:
+    title, facts = overall(summary)
     blocks = [
         "\n".join([protocol_text(summary["protocol"]), *stage_notes(summary)]),
         aligned(label_table(summary)),
         aligned(verdict_table(summary), 3) if len(summary["stages"]) > 1 else "",
         aligned(rewriter_table(summary)),
         "\n".join(summary["advice"]),
+        "{}: {:+.3f} nDCG@10 ({:+.3f} to {:+.3f}).".format(title, facts["difference"], *facts["interval"])
+        if facts
+        else "",
         aligned(stage_table(summary)),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -82,6 +94,8 @@ def comparison_text(facts: Facts, *, gate: bool = False, markdown: bool = False)
         )
     elif facts["unjudged_could_reverse"]:
         notes.append("--export FILE writes the pairs to label.")
+    if facts["same_evaluation"] and facts["verdict"] != "undecided":
+        notes.append("This is a single test. `evaluate` corrects for all its tests, so it may be less sure.")
     if gate and not facts["regressed"] and not facts["detectable"]:
         notes.append("No regression was found: no query's score differs, and any loss would have shown.")
     elif gate and not facts["regressed"]:

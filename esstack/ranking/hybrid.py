@@ -111,7 +111,7 @@ class HybridRetriever:
     def _announce(self, reason: str | None) -> None:
         method = self.settings.fusion
         self.index.tell(
-            f"Fusing in Python: this server cannot run native {method} ({reason})."
+            f"Fusing in Python, by the same formula as native {method}, which this server lacks ({reason})."
             if reason
             else f"Fusing with the server's native {method} retriever."
         )

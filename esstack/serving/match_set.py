@@ -1,6 +1,6 @@
 """Everything that a search finds: the ranked window, and below it whatever else matches the query's words.
 
-Totals, facets, sorting and deep pages all come from this one set.
+Totals, facets, sorting and deep pages all come from this one set, and a filter only narrows it.
 """
 
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from typing import Any
 
 from esstack.elastic.fields import Field, find_field
 from esstack.elastic.reading import multi_search_replies
-from esstack.elastic.requests import Json
+from esstack.elastic.requests import Json, filtered
 from esstack.errors import UsageError
 from esstack.ranking.contracts import PRE_RANK
 from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrieval import IndexRetriever
 from esstack.ranking.rules import Rules
-from esstack.records import Ranking, Request
+from esstack.records import Ranking, Request, Step
 
 FACET_VALUES = 20
 
@@ -36,7 +36,14 @@ class Matches:
     facets: dict[str, Any]
 
 
-def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> Ranking:
+@dataclass(frozen=True)
+class Ranked:
+    ranking: Ranking
+    unfiltered: Sequence[str] = ()
+    """Under filters, the window that the query has without them."""
+
+
+def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> Ranked:
     """The pipeline's order, without what only filled a filtered page, and without what is blocked."""
     (ranking,) = pipeline.run([request], stage)
     request = ranking.request or request
@@ -44,22 +51,36 @@ def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> R
     if rules and not ranking.step(rules.name):  # Stopping at an early stage must not get past a block.
         blocks = [rule for rule in rules.rules if rule.action == "block"]
         (ranking,) = Rules(pipeline.index, blocks, None, None, "blocks").rerank([request], [ranking])
-    if isinstance(hybrid := pipeline.retrievers[-1], HybridRetriever):
-        pins = [
-            rule
-            for rule in (rules.rules if rules else ())
-            if rule.action == "pin" and rule.applies_to(request)
-        ]
-        strangers = hybrid.non_matches(request, ranking.steps) - {id for rule in pins for id in rule.ids}
-        last = ranking.steps[-1]
-        kept = replace(last, ids=tuple(id for id in last.ids if id not in strangers))
-        ranking = replace(ranking, steps=(*ranking.steps[:-1], kept))
-    return ranking
+    hybrid = pipeline.retrievers[-1]
+    if not isinstance(hybrid, HybridRetriever):
+        return Ranked(ranking)
+    strangers, unfiltered = hybrid.non_matches(request, ranking.steps), list[str]()
+    if request.filters and ranking.step(hybrid.name):
+        # kNN fills its window under any filter. But a facet that promised 36 products must lead to 36.
+        (wide,) = pipeline.run([replace(request, filters=())], _window(pipeline, ranking).name)
+        far = hybrid.non_matches(request, wide.steps)
+        unfiltered = [id for id in wide.ids if id not in far]
+        query = filtered(
+            _matching(pipeline, request, ranking, unfiltered), [pipeline.index.by_id(ranking.ids)]
+        )
+        (matching,) = pipeline.index.search(
+            [(request, {"query": query} | pipeline.index.one_of_each(ranking.ids), 0)]
+        )
+        strangers = set(ranking.ids).difference(matching, request.first)
+    pins = [
+        rule for rule in (rules.rules if rules else ()) if rule.action == "pin" and rule.applies_to(request)
+    ]
+    strangers -= {id for rule in pins for id in rule.ids}
+    last = ranking.steps[-1]
+    kept = replace(last, ids=tuple(id for id in last.ids if id not in strangers))
+    return Ranked(replace(ranking, steps=(*ranking.steps[:-1], kept)), unfiltered)
 
 
-def page_of(pipeline: Pipeline, request: Request, ranking: Ranking, window: Window) -> Matches:
+def page_of(
+    pipeline: Pipeline, request: Request, ranking: Ranking, window: Window, unfiltered: Sequence[str]
+) -> Matches:
     index, request = pipeline.index, ranking.request or request
-    ranked, below = index.by_id(ranking.ids), _below(pipeline, request, ranking)
+    ranked, below = index.by_id(ranking.ids), _below(pipeline, request, ranking, unfiltered)
     everything = {
         "bool": {"should": [ranked, below], "minimum_should_match": 1, "filter": index.restrictions(request)}
     }
@@ -96,30 +117,33 @@ def page_of(pipeline: Pipeline, request: Request, ranking: Ranking, window: Wind
     )
 
 
-def _below(pipeline: Pipeline, request: Request, ranking: Ranking) -> Json:
-    """The word matches that were never in the window. What a rule took out of it stays out."""
+def _window(pipeline: Pipeline, ranking: Ranking) -> Step:
+    """The last step that chose products, rather than only ordered them."""
+    names = {PRE_RANK, *(retriever.name for retriever in pipeline.retrievers)}
+    return next(step for step in reversed(ranking.steps) if step.name in names)
+
+
+def _matching(pipeline: Pipeline, request: Request, ranking: Ranking, unfiltered: Sequence[str]) -> Json:
+    """Products that have the query's words, or are in its window without filters."""
     index, ran = pipeline.index, {step.name for step in ranking.steps}
-    lexical = [
-        r
-        for r in pipeline.retrievers
-        if isinstance(r, IndexRetriever) and r.name in ran and r.name != "dense"
-    ]
+    lexical = [r for r in pipeline.retrievers if isinstance(r, IndexRetriever) and r.name in ran - {"dense"}]
     body = lexical[-1].bodies([request], 1)[0] if lexical else {}
-    if "query" not in body:
-        return {"match_none": {}}
-    window = next(
-        step
-        for step in reversed(ranking.steps)
-        if step.name in (PRE_RANK, *(r.name for r in pipeline.retrievers))
-    )
-    excluded = [index.by_id([*window.ids, *ranking.ids])]
+    words = {"bool": {"must": body.get("query", {"match_none": {}}), "filter": body.get("post_filter", [])}}
+    near = {"bool": {"filter": [index.by_id(unfiltered), *index.restrictions(request)]}}
+    return {"bool": {"should": [words, near]}} if unfiltered else words
+
+
+def _below(pipeline: Pipeline, request: Request, ranking: Ranking, unfiltered: Sequence[str]) -> Json:
+    """The matches that were never in the window. What a rule took out of it stays out."""
+    index, ran = pipeline.index, {step.name for step in ranking.steps}
+    excluded = [index.by_id([*_window(pipeline, ranking).ids, *ranking.ids])]
     for rules in (stage for stage in pipeline.rerankers if isinstance(stage, Rules)):
         excluded += rules.clauses("block", request)
         if rules.collapse and rules.name in ran:
             groups = [product.value(rules.collapse) for product in ranking.products.values()]
             plain = [group for group in groups if group not in (None, "") and not isinstance(group, list)]
             excluded.append({"terms": {index.fields[rules.collapse].path: plain}})
-    return {"bool": {"must": body["query"], "filter": body.get("post_filter", []), "must_not": excluded}}
+    return {"bool": {"must": _matching(pipeline, request, ranking, unfiltered), "must_not": excluded}}
 
 
 def _exact(name: str, pipeline: Pipeline) -> Field:

@@ -124,7 +124,8 @@ class Service:
 
     def _search(self, request: Request, window: Window, stage: str | None, client_id: str) -> Page:
         pipeline, *rivals = self.pipelines
-        ranking = ranked_matches(pipeline, request, stage)
+        ranked = ranked_matches(pipeline, request, stage)
+        ranking = ranked.ranking
         notes: dict[str, Any] = {"filters": request.filters, "sort": window.sort, "stage": stage}
         if request.locale:
             notes["locale"] = request.locale
@@ -132,14 +133,14 @@ class Service:
         if stage is None and window.sort is None and ranking.ids:
             draw = random.Random(repr((client_id, request.text, request.filters)))
             if rivals:
-                teams = team_draft(ranking.ids, ranked_matches(rivals[0], request, None).ids, draw)
+                teams = team_draft(ranking.ids, ranked_matches(rivals[0], request, None).ranking.ids, draw)
                 ranking = ranking.then(Step("interleaved", tuple(teams)))
             elif (
                 dice := swap_draw(draw, client_id, window.offset, window.size)
             ) and dice.random() < self.settings.swap_rate:
                 ids, notes["swapped_with"] = swap_first(ranking.ids, dice)
                 ranking = ranking.then(Step("swapped", tuple(ids)))
-        matches = page_of(pipeline, request, ranking, window)
+        matches = page_of(pipeline, request, ranking, window, ranked.unfiltered)
         (shown,) = pipeline.with_products(
             [request], [ranking.then(Step("", tuple(matches.ids)))], window.size
         )

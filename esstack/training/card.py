@@ -38,13 +38,13 @@ class Trained:
         return (self.result.to_json() if self.result else own["log_test"] or {"verdict": "undecided"}) | own
 
     def __repr__(self) -> str:
-        lines = [f"# train {self.kind}, on {self.index}", ""]
+        lines = [f"Trained: {self.kind}, on {self.index}", ""]
         if self.result and self.protocol:
             facts = self.result.to_json()
             how = f"in {self.folds}-fold cross-validation" if self.folds > 1 else "that it never saw"
             title = headline(facts, "the present stack", "the trained one")
             lines += [
-                f"{title[0].upper()}{title[1:]}, on {self.tested_queries:,} queries {how}.",
+                f"{title}, on {self.tested_queries:,} queries {how}.",
                 *evidence(facts),
             ]
             lines += [protocol_text(self.protocol), ""]

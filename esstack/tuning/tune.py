@@ -45,7 +45,11 @@ class Tuned:
             protocol_text(self.protocol),
             f"\n{headline(facts, 'your settings', 'tuning')}, in {FOLDS}-fold cross-validation.",
             *evidence(facts),
-            *(["\nChanged:", *changes] if changes else ["\nYour settings are kept."]),
+            *(
+                ["\nChanged:", *changes]
+                if changes
+                else [f"\nNone of {self.trials - 1:,} other settings was reliably better, so yours are kept."]
+            ),
         ]
         if "bm25_k1" in self.changes:
             lines.append("k1 and b belong to the index: ingest again with this file.")

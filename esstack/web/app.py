@@ -82,7 +82,8 @@ def create_app(service: Service, grades: GradeBook, *, local: bool, workers: int
             fallbacks=page.ranking.fallbacks,
             query_id=page.query_id,
             explanation=[
-                {"stage": s.name, "hits": len(s.ids), "latency_ms": round(s.latency_ms, 2)} for s in steps
+                {"stage": s.name, "hits": len(s.ids), "latency_ms": round(s.latency_ms, 2) or None}
+                for s in steps
             ]
             if query.explain
             else None,
@@ -185,12 +186,18 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()  # JSON can carry half of a surrogate pair.
 
 
+def _cause(problem: Any) -> str:
+    place, *path = problem["loc"]
+    if place == "body" and not path:
+        return "The body must be a JSON object, sent with `Content-Type: application/json`."
+    if place == "query" and problem["type"] == "extra_forbidden":
+        return f"{path[0]}: no such parameter. There are: {', '.join(schemas.SearchQuery.model_fields)}"
+    return f"{'.'.join(map(str, path))}: {problem['msg']}"
+
+
 def _explain(_: Any, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        causes = (
-            f"{'.'.join(map(str, problem['loc'][1:]))}: {problem['msg']}" for problem in error.errors()[:5]
-        )
-        return refusal(422, _encodable("; ".join(causes)))
+        return refusal(422, _encodable("; ".join(map(_cause, error.errors()[:5]))))
     if isinstance(error, UsageError | OutOfTimeError):
         return refusal(400 if isinstance(error, UsageError) else 503, _encodable(str(error)))
     # The cause may name the cluster's address and users, which are not the caller's business.

@@ -62,6 +62,17 @@ def test_pages_facets_and_sorting_share_one_match_set(stack_with, demo, tmp_path
     )
 
 
+@pytest.mark.parametrize("query", ["lamp", "black steel set for women", "something to drink from under $90"])
+def test_a_filter_only_narrows_so_that_a_facet_leads_to_its_count(stack_with, demo, tmp_path, query):
+    with serving(stack_with(depth=30, reranker="none"), demo, tmp_path) as client:
+        whole = search(client, query, facet="category")
+        for row in whole["facets"]["category"][:3]:
+            assert len(every_page(client, query, filter=f"category={row['value']}")) == row["count"]
+        assert (
+            sum(search(client, query, filter=f)["total"] for f in ("price<40", "price>=40")) == whole["total"]
+        )
+
+
 @pytest.mark.parametrize("parameters", [{}, {"filter": "price<500"}, {"sort": "price"}])
 def test_nonsense_finds_nothing(client, parameters):
     for nonsense in ("xqzvbn wkrtpl", "asdfghjkl", "zzzzqqq"):
