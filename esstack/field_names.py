@@ -12,20 +12,20 @@ PRODUCT_ROLES = {
     role: names.split()
     for role, names in {
         "id": "id product_id item_id doc_id sku product_sku handle variant_sku asin item_number item_no article_number "
-        "product_code item_code part_number object_id uniq_id pid artikelnummer referencia ean gtin upc",
+        "product_code item_code part_number object_id uniq_id pid artikelnummer referencia ean gtin upc art_nr",
         "title": "title product_title name product_name item_name item_title display_name product headline "
-        "titel bezeichnung artikelname nombre titulo título nom titre 商品名",
+        "titel bezeichnung artikelname nombre titulo título nom titre 商品名 artikelbezeichnung",
         "description": "description product_description long_description item_description body_html desc "
         "short_description details beschreibung descripcion descripción text body content contents abstract passage",
         "brand": "brand product_brand brand_name manufacturer vendor make marke hersteller marca marque",
         "category": "category product_category categories category_name product_class product_type department "
-        "kategorie categoria categoría catégorie",
+        "kategorie categoria categoría catégorie warengruppe",
         "color": "color colour product_color color_name farbe couleur",
         "bullets": "bullets bullet_points product_bullet_point features product_features highlights",
         "price": "price unit_price product_price variant_price regular_price retail_price list_price price_usd "
         "price_eur price_gbp sale_price preis precio prix 価格",
         "stock": "stock in_stock stock_quantity inventory inventory_quantity variant_inventory_qty quantity qty "
-        "availability bestand",
+        "availability bestand lagerbestand",
         "image": "image image_url image_link image_src img images thumbnail picture photo",
     }.items()
 }

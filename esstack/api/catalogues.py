@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from esstack.api.searching import Searching
-from esstack.elastic.builds import Build, check_name, list_builds
+from esstack.elastic.builds import Build, check_name, list_builds, serving_build
 from esstack.elastic.opening import open_index
 
 if TYPE_CHECKING:
@@ -39,7 +39,11 @@ class Catalogues(Searching):
         check_name(index)
         locales = tuple(part.strip().lower() for part in (locale or self.settings.locale).split(","))
         dialect = Dialect.of(self.settings, locales[0])
-        selection = Selection(locales, split, version, sample, seed, columns or {}, dialect, skip_bad_rows)
+        previous = serving_build(self.client, index)
+        remembered = previous.record.roles if previous else {}
+        selection = Selection(
+            locales, split, version, sample, seed, columns or {}, dialect, skip_bad_rows, remembered
+        )
         catalogue = open_source(source, selection, self.settings.home)
         return ingest(catalogue, index, self.client, self.settings, self.models, force=force)
 

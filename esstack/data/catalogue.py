@@ -40,6 +40,8 @@ class Selection:
     """A file's header for each role, where it is not a usual one."""
     dialect: Dialect = field(default_factory=Dialect)
     skip_bad_rows: bool = False
+    remembered: Mapping[str, str] = field(default_factory=dict)
+    """The column that had each role in the last ingest, or "" for a role that was left empty."""
 
     @property
     def locale(self) -> str:

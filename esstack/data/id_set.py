@@ -8,13 +8,19 @@ class IdSet:
         self._database = sqlite3.connect(
             ""
         )  # A temporary file that SQLite itself removes, even after a kill.
-        self._database.execute("CREATE TABLE ids (id TEXT PRIMARY KEY, row INTEGER) WITHOUT ROWID")
+        self._database.execute(
+            "CREATE TABLE ids (id TEXT PRIMARY KEY, row INTEGER, digest INTEGER) WITHOUT ROWID"
+        )
 
-    def add(self, id: str, row: int = 0) -> int | None:
+    def add(self, id: str, row: int = 0, digest: int = 0) -> int | None:
         """The row of an earlier sighting, if there was one."""
-        if self._database.execute("INSERT OR IGNORE INTO ids VALUES (?, ?)", (id, row)).rowcount:
+        if self._database.execute("INSERT OR IGNORE INTO ids VALUES (?, ?, ?)", (id, row, digest)).rowcount:
             return None
         return self._row(id)
+
+    def came_with(self, id: str, digest: int) -> bool:
+        query = "SELECT 1 FROM ids WHERE id = ? AND digest = ?"
+        return self._database.execute(query, (id, digest)).fetchone() is not None
 
     def __contains__(self, id: str) -> bool:
         return self._row(id) is not None

@@ -29,6 +29,7 @@ QUERY_ROLES = {
         "keywords",
         "q",
         "term",
+        "suchbegriff",
     ],
     "filters": ["filters", "filter"],
     "parameters": ["parameters", "params"],

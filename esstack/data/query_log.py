@@ -1,6 +1,7 @@
 """Draws a query set from a search log, each query as likely as it is frequent."""
 
 import random
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,8 +14,10 @@ from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import Dialect, has_header
 from esstack.data.tables.values import as_text
 from esstack.errors import DataError
+from esstack.progress import log
 
 LOG_ROLES = {role: QUERY_ROLES[role] for role in ("query", "traffic")}
+EMAIL_ADDRESS = re.compile(r"[\w+-](?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2}")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ def sample_log(
             counts[query] += count
     if 2 * counts["total"] == counts.total():  # A spreadsheet's last row, not a search.
         del counts["total"]
+    if personal := [query for query in counts if EMAIL_ADDRESS.search(query)]:
+        log.warning("Queries left out because they hold an e-mail address: %s.", f"{len(personal):,}")
+        for query in personal:
+            del counts[query]
     if not counts:
         raise DataError(f"There are no searches in {path.name}.")
     if len(counts) > size and max(counts.values()) == 1:

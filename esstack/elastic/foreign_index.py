@@ -12,6 +12,7 @@ from esstack.elastic.foreign_mapping import ForeignMapping
 from esstack.elastic.index import Encode, SearchIndex, Vectors
 from esstack.elastic.reading import multi_search, scan
 from esstack.elastic.requests import Json, filtered, multi_match
+from esstack.elastic.template import Template
 from esstack.errors import ModelError, UsageError
 from esstack.field_names import PASSAGE_NAMES, column_name
 from esstack.progress import log
@@ -32,11 +33,16 @@ class ForeignIndex(SearchIndex):
     """The indices behind the name."""
     unread: list[str]
     unsearchable: set[str]
+    doubtful: list[str]
+    """Subfields that a template searches and the mapping does not list."""
 
     @classmethod
     def of(cls, client: Client, name: str, mappings: Sequence[Json], settings: Settings) -> "ForeignIndex":
         mapping = ForeignMapping(name, mappings)
-        searched, parts = mapping.text_fields(settings.text_fields)
+        templates = [Template.load(path) for path in (settings.template, settings.baseline) if path]
+        doubtful = [path for template in templates for path in mapping.check(template)]
+        templated = [path for template in templates for path, for_text in template.fields.items() if for_text]
+        searched, parts = mapping.text_fields(settings.text_fields, templated)
         parts = {role: paths for role, paths in parts.items() if paths}
         fields = mapping.fields()
         fields = {role: fields[parts[role][0]] for role in LIST_FIELDS if role in parts} | fields
@@ -59,7 +65,7 @@ class ForeignIndex(SearchIndex):
         return cls(
             client, name, name, settings.kind or kind, (settings.locale,), "plain",
             mapping.id_path(settings.id_field), fields, vectors, 1, searched, parts, len(mappings), mapping.unread(),
-            mapping.unsearchable(),
+            mapping.unsearchable(), doubtful,
         )  # fmt: skip
 
     @property
@@ -71,6 +77,10 @@ class ForeignIndex(SearchIndex):
         return (
             f"esstack did not make '{self.name}', and only reads it. Fields: {self.id_field} -> id; {taken}."
             + (f" Not read, for their type: {', '.join(self.unread)}." if self.unread else "")
+            + "".join(
+                f" The template's '{path}' is not in the mapping, and may match nothing."
+                for path in self.doubtful
+            )
         )
 
     @property

@@ -3,9 +3,11 @@
 import difflib
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from esstack.elastic.fields import Field
 from esstack.elastic.requests import Json
+from esstack.elastic.template import Template
 from esstack.errors import UsageError
 from esstack.field_names import PRODUCT_ROLES, column_name, match_roles
 from esstack.records import LIST_FIELDS, TEXT_FIELDS, AttributeType
@@ -34,10 +36,13 @@ LARGEST = {**dict.fromkeys(("byte", "short", "integer"), 2**31 - 1), "long": 2**
 
 
 class ForeignMapping:
-    def __init__(self, index: str, mappings: Iterable[Json]) -> None:
+    def __init__(self, index: str, mappings: Sequence[Json]) -> None:
         """An alias or a pattern has one mapping for each of its indices."""
         self._index = index
         self.leaves = {path: leaf for mapping in mappings for path, leaf in _leaves(mapping, "")}
+        self._runtime = {
+            path: leaf for mapping in mappings for path, leaf in mapping.get("runtime", {}).items()
+        }
 
     def leaf(self, path: str, purpose: str, types: Sequence[str]) -> Json:
         parent, _, child = path.rpartition(".")
@@ -96,18 +101,56 @@ class ForeignMapping:
             )
         return field.path
 
-    def text_fields(self, named: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
+    def check(self, template: Template) -> list[str]:
+        """The server matches nothing in a field that it lacks, and says nothing. Returns the doubtful fields."""
+        known, doubtful = self.leaves | self._runtime, []
+        for path in template.fields:
+            if path in known or "*" in path or path.startswith("_"):
+                continue
+            parent = next((name for name in known if path.startswith(f"{name}.")), None)
+            if parent is None:
+                raise UsageError(
+                    f"The template {template.name} searches '{path}', which '{self._index}' does not have, so "
+                    "that part would match nothing. Correct or remove it. The closest fields are: "
+                    f"{', '.join(difflib.get_close_matches(path, known, 5, 0)) or 'none'}."
+                )
+            leaf = known[parent]
+            if leaf.get("type") in ("text", "keyword") and path[len(parent) + 1 :] not in leaf.get(
+                "fields", {}
+            ):
+                doubtful.append(path)
+        return doubtful
+
+    def text_behind(self, searched: Iterable[str]) -> list[str]:
+        """The text fields that these names, patterns, subfields, aliases and `copy_to` targets stand for."""
+        names = {
+            path: [path, *(f"{path}.{sub}" for sub in leaf.get("fields", {})), *leaf.get("copy_to", ())]
+            for path, leaf in self.leaves.items()
+            if leaf.get("type") in TEXT_TYPES
+        }
+        copies = {target for path in names for target in self.leaves[path].get("copy_to", ())}
+        patterns = [self.leaves.get(name, {}).get("path", name) for name in searched]
+        found = (path for one in patterns for path in names if any(fnmatchcase(n, one) for n in names[path]))
+        return [path for path in dict.fromkeys(found) if path not in copies]
+
+    def text_fields(
+        self, named: Sequence[str], templated: Sequence[str]
+    ) -> tuple[list[str], dict[str, list[str]]]:
         """The fields to search, with any boosts, and the fields that make up each part of a product."""
         wordy = [path for path, leaf in self.leaves.items() if KINDS.get(leaf.get("type", "")) == "keyword"]
         if not named:
             roles = _roles(wordy)
+            rest = [path for path in self.text_behind(templated) if path not in roles.values()]
+            if rest and "title" not in roles:
+                roles = {"title": rest.pop(0)} | roles
             if not {"title", "description"} & set(roles):
                 raise UsageError(
                     f"esstack did not make '{self._index}', and cannot tell which fields hold its text. Name "
                     f"them, title first, with --text-fields. It has: {', '.join(wordy) or 'no text field'}."
                 )
             searched = [f"{path}^2" if role == "title" else path for role, path in roles.items()]
-            return searched, {role: [path] for role, path in roles.items()}
+            parts = {role: [path] for role, path in roles.items()}
+            return searched + rest, parts | {"description": parts.get("description", []) + rest}
         paths = []
         for field in named:
             path = field.partition("^")[0]

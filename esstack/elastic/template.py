@@ -30,6 +30,10 @@ REPLY_KEYS = {
 TEXT_AS_SYNTAX = re.compile(r'[+\-=&|!(){}\[\]^"~*?:\\/]|\b(?=(?:AND|OR|NOT)\b)')
 CODE_PLACES = (("script",), ("script", "source"), ("script", "inline"), ("wrapper", "query"))
 WINDOWED, DEFAULT_WINDOW = ("rrf", "linear", "text_similarity_reranker", "rule", "pinned"), 10
+ONE_FIELD = ("match", "match_phrase", "match_phrase_prefix", "match_bool_prefix")
+MANY_FIELDS = ("multi_match", "combined_fields", "query_string", "simple_query_string")
+# Under these, a key such as "match" is a user's name or has another grammar.
+NO_TEXT_QUERIES = ("params", "term", "terms", "range", "intervals", "runtime_mappings")
 MAX_BYTES, MAX_NESTING = 1_000_000, 60
 
 
@@ -77,6 +81,17 @@ class Template:
             for name, value in self.defaults.items()
             if name in used and type(value) in (int, float)
         }
+
+    @property
+    def fields(self) -> dict[str, bool]:
+        """The fields that its text queries name, and whether the shopper's text is searched for in each."""
+        found: dict[str, bool] = {}
+        for field, options in _text_queries(self.body):
+            path = field.partition("^")[0]
+            if "{{" not in path and path.partition(".")[0] not in self.body.get("runtime_mappings", ()):
+                takes_text = not set(QUERY_NAMES).isdisjoint(_placeholders(options, ()))
+                found[path] = found.get(path) or takes_text
+        return found
 
     @property
     def most_hits(self) -> int | None:
@@ -155,6 +170,19 @@ def _placeholders(node: Any, place: tuple[str, ...]) -> Iterator[str]:
         if "{{" in PLACEHOLDER.sub("", node) or "{{{" in node:
             raise ValueError(f"only plain placeholders such as {{{{query}}}} work, not '{node[:60]}'")
         yield from PLACEHOLDER.findall(node)
+
+
+def _text_queries(node: Any) -> Iterator[tuple[str, Any]]:
+    """Each field that a text query names, with that query's options."""
+    for part in _listed(node):
+        for key, child in part.items() if isinstance(part, dict) else ():
+            if key in ONE_FIELD and isinstance(child, dict):
+                yield from child.items()
+            elif key in MANY_FIELDS and isinstance(child, dict):
+                named = _listed(child.get("fields", child.get("default_field", [])))
+                yield from ((str(field), child.get("query")) for field in named)
+            elif key not in NO_TEXT_QUERIES:
+                yield from _text_queries(child)
 
 
 def _with_filters(options: Json, filters: Sequence[Json]) -> Json:

@@ -3,13 +3,18 @@
 from collections import defaultdict
 from itertools import islice
 
+from esstack.data.tables.values import as_text
+from esstack.elastic.fields import Field
+from esstack.elastic.foreign_index import ForeignIndex
 from esstack.elastic.index import SearchIndex
+from esstack.elastic.reading import multi_search
 from esstack.errors import DataError
 from esstack.progress import log
 from esstack.records import Judgments, Request
 
 LEAST_SHARE_FOUND = 0.25
 PAGE = 1000
+IDS_TRIED = 50
 
 
 def missing_products(index: SearchIndex, judgments: Judgments) -> list[str]:
@@ -27,10 +32,17 @@ def missing_products(index: SearchIndex, judgments: Judgments) -> list[str]:
     total = sum(map(len, by_locale.values()))
     if total - len(missing) < LEAST_SHARE_FOUND * total:
         held = ", ".join(f"'{product.id}'" for product in islice(index.products(), 3))
+        fix = "Check the id column or --id-field, and for zeros that a spreadsheet dropped."
+        if holder := _field_holding(index, missing[:: len(missing) // IDS_TRIED + 1]):
+            flag = (
+                f"pass --id-field {holder}"
+                if isinstance(index, ForeignIndex)
+                else f"ingest with --column id={holder}"
+            )
+            fix = f"The field '{holder}' holds them: {flag}"
         raise DataError(
             f"Only {total - len(missing):,} of {total:,} judged ids are in '{index.name}', so a score would mean "
-            f"nothing. The judgments have ids like '{missing[0]}'; the index has {held or 'none'}. Check the id "
-            "column or --id-field, and for zeros that a spreadsheet dropped."
+            f"nothing. The judgments have ids like '{missing[0]}'; the index has {held or 'none'}. {fix}"
         )
     if missing:
         log.warning(
@@ -38,3 +50,26 @@ def missing_products(index: SearchIndex, judgments: Judgments) -> list[str]:
             f"{len(missing):,}", f"{total:,}", ", ".join(missing[:3]),
         )  # fmt: skip
     return missing
+
+
+def _field_holding(index: SearchIndex, ids: list[str]) -> str | None:
+    """The field that holds most of these ids, if over half."""
+    fields = {
+        name: field
+        for name, field in index.fields.items()
+        if field.kind in ("keyword", "number") and field.has_doc_values and not field.analysed
+    }
+    if isinstance(index, ForeignIndex):
+        fields["_id"] = Field("keyword", "_id")
+    counts = {}
+    for name, field in fields.items():
+        body = {
+            "query": {"terms": {field.path: field.possible_codes(ids)}},
+            "size": PAGE,
+            "_source": False,
+            "docvalue_fields": [field.path] if name != "_id" else [],
+        }
+        (hits,) = multi_search(index.client, [("to find the judged ids", {"index": index.target}, body)])
+        values = (hit.get("fields", {}).get(field.path, [hit["_id"]]) for hit in hits)
+        counts[name] = len({as_text(value) for listed in values for value in listed}.intersection(ids))
+    return max((name for name in counts if 2 * counts[name] > len(ids)), key=counts.__getitem__, default=None)

@@ -110,15 +110,15 @@ def test_xlsx_with_a_cover_sheet_and_an_id_that_is_a_formatted_number(tmp_path):
 
 
 def test_it_says_what_it_took_each_column_for_and_takes_flags_for_the_rest(tmp_path):
-    content = 'Art.-Nr.,Label,name,EAN,fits,price\n1,Mug,mug-1,4006381333931,"8,10",9.99\n'
-    with pytest.raises(DataError, match=r"--column id=HEADER.*Its columns are: Art\.-Nr\., Label"):
+    content = 'Ref.,Label,name,EAN,fits,price\n1,Mug,mug-1,4006381333931,"8,10",9.99\n'
+    with pytest.raises(DataError, match=r"--column id=Ref\.\nIts columns are: Ref\., Label"):
         read(tmp_path / "a.csv", content.replace("EAN", "code"))
-    assert read(tmp_path / "a.csv", content, columns={"id": "art nr", "title": "Label"}).taken_as() == {
-        "Art.-Nr.": "id",
+    assert read(tmp_path / "a.csv", content, columns={"id": "ref", "title": "Label"}).taken_as() == {
+        "Ref.": "id",
         "Label": "title",
-        "name": "kept as name (text)",
-        "EAN": "kept as ean (text)",
-        "fits": "kept as fits (text)",
+        "name": "kept as name (text, not searched)",
+        "EAN": "kept as ean (text, not searched)",
+        "fits": "kept as fits (text, not searched)",
         "price": "price (number)",
     }
 
@@ -155,8 +155,16 @@ def test_bad_rows_are_all_named_and_nothing_is_loaded(tmp_path):
 
 def test_skipped_rows_are_listed(tmp_path, caplog):
     catalogue = read(tmp_path / "a.csv", BAD_ROWS, skip_bad_rows=True).catalogue()
-    assert ([product.title for product in catalogue.products()], catalogue.skipped) == (["Mug"], 5)
-    assert caplog.text.count("Skipped a.csv, row") == 5
+    assert ([product.title for product in catalogue.products()], catalogue.skipped) == (["Mug", "Pot"], 4)
+    assert caplog.text.count("Skipped a.csv, row") == 4
+    assert [product.attributes for product in catalogue.products()] == [{"price": 1}, {}]
+    assert "Kept 'b' without its price (a.csv, row 6): price 'call us'" in caplog.text
+
+
+def test_an_exact_repeat_is_passed_over(tmp_path, caplog):
+    catalogue = read(tmp_path / "a.csv", "id,title\na,Mug\nb,Jug\na,Mug\n").catalogue()
+    assert ([p.id for p in catalogue.products()], catalogue.size, catalogue.skipped) == (["a", "b"], 2, 0)
+    assert "repeats of an earlier one: 1, the first being a.csv, row 4" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -147,3 +147,10 @@ def test_counts_as_a_spreadsheet_writes_them(tmp_path):
     (tmp_path / "log.csv").write_text('query,count\nmug,1.200E+03\njug,"1,100"\npot,５\nTotal,2305\n')
     sample = sample_log(tmp_path / "log.csv", 9, 0, Dialect())
     assert {query.query: query.traffic for query in sample} == {"mug": 1200, "jug": 1100, "pot": 5}
+
+
+def test_queries_with_an_e_mail_address_are_not_drawn(tmp_path, caplog):
+    searches = ["Jane.Doe@example.com", "order of jo@mail.example.org", "tv 4k@59.94hz", "mug"]
+    (tmp_path / "log.csv").write_text("\n".join(["Suchbegriff", *searches]))
+    assert {query.query for query in sample_log(tmp_path / "log.csv", 9, 0, Dialect())} == set(searches[2:])
+    assert "e-mail address: 2" in caplog.text

@@ -188,3 +188,12 @@ def test_two_updates_at_once_lose_nothing(stack, stack_with, proxied, proxy, sho
     proxy.intercept = other_machine_comes_first
     proxied.update(tmp_path / "price.csv", index=shop)
     assert ids(stack.search("mug", index=shop, filters=["price=1", "stock=7"])) == ["001"]
+
+
+def test_a_repeat_ingest_remembers_the_columns(stack, name, tmp_path):
+    (tmp_path / "a.csv").write_text("Ref,Label,Code\n1,Mug,x1\n")
+    stack.ingest(tmp_path / "a.csv", index=name, columns={"id": "Ref", "title": "Label"})
+    assert stack.ingest(tmp_path / "a.csv", index=name).unchanged
+    (tmp_path / "labels.csv").write_text("query,id,grade\nmug,x1,1\n")
+    with pytest.raises(DataError, match="'code' holds them: ingest with --column id=code"):
+        stack.evaluate(index=name, judgments=tmp_path / "labels.csv")
