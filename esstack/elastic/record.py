@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from esstack.cards import read_card
 from esstack.elastic.analysis import python_analyzer
 from esstack.errors import ModelError, ServerError, UsageError
 from esstack.languages import language_of
@@ -30,7 +31,11 @@ class Embedding(BaseModel, frozen=True):
     """The vector of `PROBE_TEXT`. A model that gives another is not the one that built the index."""
 
     def check(self, model: str, weights_hash: str, encode: Callable[[list[str]], Any]) -> None:
-        if weights_hash != self.weights_hash and not same_vector(encode([PROBE_TEXT])[0], self.probe):
+        if weights_hash == self.weights_hash:
+            return
+        # A little training moves the probe less than another runtime may.
+        is_trained = read_card(model) or read_card(self.model)
+        if is_trained or not same_vector(encode([PROBE_TEXT])[0], self.probe):
             raise ModelError(
                 f"The model '{model}' does not give the vectors that this index was built with (by "
                 f"{self.model}). Point the encoder setting at that model, or ingest again."

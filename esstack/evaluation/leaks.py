@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from esstack.models.cards import query_key, trained_queries
+from esstack.cards import query_key, trained_queries
 from esstack.ranking.pipeline import Pipeline
 from esstack.records import JudgedQuery
 

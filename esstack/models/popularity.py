@@ -8,9 +8,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from esstack.cards import query_key
 from esstack.errors import ModelError
 from esstack.files import write_text
-from esstack.models.cards import query_key
 from esstack.records import Ranking, Request
 
 POPULARITY_FILE = "popularity.json"

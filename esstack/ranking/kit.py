@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from esstack.cards import read_card
 from esstack.defaults import Choices, choose, dense_share
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.template import Template
-from esstack.models.cards import read_card
 from esstack.models.shelf import ModelShelf
 from esstack.ranking.blending import Blend
 from esstack.ranking.contracts import BASELINE, PRE_RANK, Retriever

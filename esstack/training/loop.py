@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from esstack.cards import CARD_FILE, FORMAT, query_key, read_card
 from esstack.data.trec import Run
 from esstack.errors import DataError, UsageError
 from esstack.evaluation.folds import fold_numbers
@@ -16,7 +17,6 @@ from esstack.evaluation.leaks import seen_queries
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.verdict import Verdict, judge
 from esstack.files import fingerprint, locked, write_text
-from esstack.models.cards import CARD_FILE, FORMAT, query_key, read_card
 from esstack.progress import log
 from esstack.ranking.kit import Kit
 from esstack.ranking.pipeline import Pipeline

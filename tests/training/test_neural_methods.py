@@ -8,15 +8,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from esstack.cards import query_key, read_card
 from esstack.errors import ModelError, UsageError
-from esstack.models.cards import query_key, read_card
 from esstack.models.original import OriginalModel
+from esstack.models.shelf import ModelShelf
 from esstack.ranking.cross_encoding import Reading
 from esstack.training.neural import bi_encoder, trainer
 from esstack.training.neural.cross_encoder import as_read, listed, trainable_cross_encoder
 from esstack.training.neural.distill import ENGLISH_STUDENT
 from esstack.training.neural.losses import graded_loss
 from esstack.training.neural.reranker import LOSSES
+from tests.support.catalogues import load
 from tests.support.llm_servers import MODEL, MockOllama, Says
 
 QUICK = {"sample": 10, "steps": 2}
@@ -161,6 +163,16 @@ def test_an_encoder_is_tested_on_a_copy_that_is_dropped(uncompiled, demo, tmp_pa
     assert dense["present"] != dense["trained"]
     assert not scratch_indices(uncompiled)
     assert np.isfinite(OriginalModel(trained.model, "encoder", "cpu").run(["mug"], 16)).all()
+
+
+def test_a_barely_trained_encoder_searches_only_its_own_vectors(uncompiled, stack_with, demo, name, tmp_path):
+    trained = uncompiled.train("encoder", index=demo, out=tmp_path, learning_rate=1e-5, steps=3, sample=12)
+    switched = stack_with(encoder=trained.model, reranker="none", runtime="torch")
+    switched.models = ModelShelf(switched.settings)
+    with pytest.raises(ModelError, match="ingest again"):
+        switched.search("mug", index=demo)
+    load(switched, name, {"a": "Enamel mug", "b": "Garden hose"})
+    assert switched.search("mug", index=name, stage="dense")[0].id == "a"
 
 
 def test_a_failure_drops_the_copy_too(uncompiled, demo, tmp_path, monkeypatch):

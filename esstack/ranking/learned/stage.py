@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from esstack.cards import read_card
 from esstack.errors import UsageError
-from esstack.models.cards import read_card
 from esstack.models.popularity import Popularity
 from esstack.models.trees import Trees
 from esstack.ranking.contracts import PRE_RANK

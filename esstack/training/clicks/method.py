@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from esstack.cards import query_key
 from esstack.data.clicks import Clicks
 from esstack.errors import DataError, UsageError
 from esstack.evaluation.folds import fold_numbers
 from esstack.evaluation.leaks import seen_queries
-from esstack.models.cards import query_key
 from esstack.models.trees import Trees
 from esstack.ranking.assembly import learning_point
 from esstack.training.clicks.learning import CORRECTIONS, learn

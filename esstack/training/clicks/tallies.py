@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from esstack.cards import query_key
 from esstack.data.clicks import Clicks
 from esstack.data.labels import MODEL_COLUMN
 from esstack.data.tables.writing import write_csv
-from esstack.models.cards import query_key
 from esstack.models.popularity import Popularity
 from esstack.training.clicks.bias import Bias
 

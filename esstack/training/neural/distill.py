@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from esstack.cards import trained_queries
 from esstack.data.trec import Run
 from esstack.defaults import ENGLISH_MODELS
 from esstack.evaluation.verdict import Verdict
-from esstack.models.cards import trained_queries
 from esstack.progress import log
 from esstack.records import Product, Request
 from esstack.training.neural.cross_encoder import as_read, listed, trainable_cross_encoder

@@ -6,9 +6,9 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from esstack.cards import query_key
 from esstack.evaluation.evaluate import Trial
 from esstack.evaluation.metrics import Scorer
-from esstack.models.cards import query_key
 
 NEGATIVE_RANKS = slice(9, 100)  # Ranks 10 to 100. Higher up, an unjudged product is too likely relevant.
 SHARPNESS = 0.5
