@@ -167,7 +167,7 @@ class CatalogueFile:
         if problems:
             raise DataError(
                 f"{len(bad_rows):,} of {size + len(bad_rows):,} rows cannot be loaded, so nothing was. Mend them, "
-                f"or pass --skip-bad-rows to leave them out. A bad price then costs only the price:{''.join(problems)}"
+                f"or leave them out with --skip-bad-rows:{''.join(problems)}"
             )
         if self._repeats:
             log.warning(
@@ -205,9 +205,9 @@ class CatalogueFile:
         return None
 
     def _may_drop_prices(self) -> bool:
-        """A column that esstack only took for the price must not stop an ingest."""
+        """A column that esstack only took for the price must not stop an ingest. An update keeps the old price."""
         named = "price" in self.selection.columns or self.roles["price"] in PRODUCT_ROLES["price"]
-        return self.selection.skip_bad_rows or not (named or self.is_update)
+        return not self.is_update and (self.selection.skip_bad_rows or not named)
 
     def _check_size(self, number: int, cells: Cells) -> None:
         sizes = [len(as_text(cell)) for cell in cells.values()]

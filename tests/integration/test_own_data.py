@@ -99,6 +99,15 @@ def test_a_bad_update_changes_nothing(stack, shop, tmp_path, rows, cause):
     assert list(stack.pipeline(shop).index.products()) == before
 
 
+def test_a_skipped_bad_price_leaves_the_old_one(stack, shop, tmp_path):
+    before = {p.id: p.attributes.get("price") for p in stack.pipeline(shop).index.products()}
+    (tmp_path / "prices.csv").write_text("id,price\n001,on request\n002,7\n")
+    stack.update(tmp_path / "prices.csv", index=shop, skip_bad_rows=True)
+    assert {p.id: p.attributes.get("price") for p in stack.pipeline(shop).index.products()} == before | {
+        "002": 7
+    }
+
+
 @pytest.mark.parametrize("cut_short", [False, True])
 def test_ingest_knows_whether_an_edited_index_equals_its_source(
     stack, proxied, proxy, name, tmp_path, cut_short
