@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -60,6 +61,10 @@ class CrossEncoderReranker:
 
     def prepare(self) -> None:
         self.models.start_loading(CrossEncoder, self.model_name)
+
+    def remembering(self, memory: dict[object, dict[tuple[str, str], float]]) -> Self:
+        """Stages that share a memory, a model and a reading score each pair once."""
+        return replace(self, known=memory.setdefault((self.model_name, self.reading), {}))
 
     def depth_for(self, request: Request) -> int:
         return self.depth * (NEGATION_REACH if request.negation else 1)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from esstack.evaluation.verdict import Verdict
 from esstack.models.shelf import ModelShelf
 from esstack.progress import progress
 from esstack.ranking.assembly import assemble
+from esstack.ranking.cross_encoding import CrossEncoderReranker
 from esstack.ranking.pipeline import Pipeline
 from esstack.records import Ranking, Request
 from esstack.settings import WITHOUT_LLM, Settings
@@ -33,6 +34,7 @@ class Workshop:
     out: Path
     seed: int
     per_second: float | None
+    _logits: dict[object, dict[tuple[str, str], float]] = field(default_factory=dict)
 
     @property
     def scratch(self) -> Path:
@@ -46,6 +48,12 @@ class Workshop:
     def rankings(
         self, pipeline: Pipeline, requests: Mapping[str, Request], until: str | None = None
     ) -> Iterator[tuple[str, Ranking]]:
+        # Gathering, testing and the comparison run the same queries, and the cross-encoder is most of each run.
+        stages = [
+            stage.remembering(self._logits) if isinstance(stage, CrossEncoderReranker) else stage
+            for stage in pipeline.rerankers
+        ]
+        pipeline = replace(pipeline, rerankers=stages)
         with progress("Running the queries", len(requests)) as advance:
             for pair in run_in_batches(pipeline, requests, until, Pace(self.per_second)):
                 advance(1)

@@ -109,8 +109,7 @@ class Rehearsal:
 
     def _rerank(self, stage: CrossEncoderReranker, rankings: Sequence[Ranking]) -> list[Ranking]:
         self._fetch([r.ids[: stage.depth_for(q)] for q, r in zip(self._requests, rankings, strict=True)])
-        known = self._logits.setdefault((stage.model_name, stage.reading), {})
-        return rerank(replace(stage, known=known), self._requests, rankings)
+        return rerank(stage.remembering(self._logits), self._requests, rankings)
 
     def _fetch(self, heads: Sequence[Sequence[str]]) -> None:
         lacking = [
