@@ -23,7 +23,11 @@ Facts = Mapping[str, Any]
 def headline(facts: Facts, a: str, b: str) -> str:
     if facts["verdict"] == "undecided":
         return f"Undecided: these judgments cannot tell {b} from {a}"
-    return f"{b[0].upper()}{b[1:]} is {facts['verdict']} than {a}"
+    return f"{b} is {facts['verdict']} than {a}"
+
+
+def capitalised(sentence: str) -> str:
+    return sentence[0].upper() + sentence[1:]
 
 
 def overall(summary: Mapping[str, Any]) -> tuple[str, Facts | None]:
@@ -31,7 +35,7 @@ def overall(summary: Mapping[str, Any]) -> tuple[str, Facts | None]:
     first, last = summary["stages"][0]["name"], summary["stages"][-1]
     facts = last["against"].get(first)
     names = "your present query" if first == "baseline" else first.upper(), "the full stack"
-    return headline(facts, *names) if facts else f"The only stage is {first}", facts
+    return capitalised(headline(facts, *names)) if facts else f"The only stage is {first}", facts
 
 
 def evidence(facts: Facts) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from esstack.evaluation.tables import protocol_text
 from esstack.evaluation.verdict import Verdict
-from esstack.evaluation.wording import evidence, headline
+from esstack.evaluation.wording import capitalised, evidence, headline
 from esstack.training.log_test import LogTest
 
 
@@ -42,7 +42,7 @@ class Trained:
         if self.result and self.protocol:
             facts = self.result.to_json()
             how = f"in {self.folds}-fold cross-validation" if self.folds > 1 else "that it never saw"
-            title = headline(facts, "the present stack", "the trained one")
+            title = capitalised(headline(facts, "the present stack", "the trained one"))
             lines += [
                 f"{title}, on {self.tested_queries:,} queries {how}.",
                 *evidence(facts),

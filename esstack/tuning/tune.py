@@ -12,7 +12,7 @@ from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.tables import protocol_text
 from esstack.evaluation.unjudged import pairs_to_label
 from esstack.evaluation.verdict import Verdict, considered_depth, judge
-from esstack.evaluation.wording import evidence, headline
+from esstack.evaluation.wording import capitalised, evidence, headline
 from esstack.progress import progress
 from esstack.tuning.choosing import FOLDS, Chooser
 from esstack.tuning.rehearsal import Changes, Rehearsal
@@ -43,7 +43,7 @@ class Tuned:
         changes = [f"  {name} = {json.dumps(value)}" for name, value in self.changes.items()]
         lines = [
             protocol_text(self.protocol),
-            f"\n{headline(facts, 'your settings', 'tuning')}, in {FOLDS}-fold cross-validation.",
+            f"\n{capitalised(headline(facts, 'your settings', 'tuning'))}, in {FOLDS}-fold cross-validation.",
             *evidence(facts),
             *(
                 ["\nChanged:", *changes]

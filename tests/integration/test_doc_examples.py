@@ -36,7 +36,7 @@ def examples(page):
 
 
 def parse(arguments):
-    command, context = main, None
+    command, context = main, click.Context(main, **main.context_settings)
     while isinstance(command, click.Group):
         context = click.Context(command, context)
         command, arguments = command.commands[arguments[0]], arguments[1:]
