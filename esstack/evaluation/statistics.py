@@ -55,6 +55,11 @@ class Estimate:
         )
 
 
+def paired_p_value(estimate: Estimate, changes: ArrayLike) -> float:
+    """However alike a few cases move, they could all have done so by chance."""
+    return max(estimate.p_value, min(1.0, 2.0 ** (1 - int((np.abs(changes) > TIE).sum()))))
+
+
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
     """One estimate from several imputations of the same data (Rubin's rules)."""
     means = [estimate.mean for estimate in estimates]

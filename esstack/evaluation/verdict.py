@@ -10,7 +10,7 @@ import numpy as np
 from esstack.data.trec import Run
 from esstack.evaluation import unjudged
 from esstack.evaluation.metrics import Measure, Scorer
-from esstack.evaluation.statistics import ALPHA, TIE, Estimate, holm, pooled
+from esstack.evaluation.statistics import ALPHA, TIE, Estimate, holm, paired_p_value, pooled
 from esstack.evaluation.unjudged import Grades, Pair
 
 DEEPEST_CONSIDERED = 100
@@ -86,8 +86,7 @@ def judge(scorer: Scorer, metric: str, a: Run, b: Run, asked: Sequence[Pair] = (
         b=float(of_b.mean()),
         difference=estimate.mean,
         interval=estimate.interval(),
-        # However alike a few queries move, they could all have done so by chance.
-        p_value=max(estimate.p_value, min(1.0, 2.0 ** (1 - int((np.abs(change) > TIE).sum())))),
+        p_value=paired_p_value(estimate, change),
         detectable=estimate.detectable,
         wins=int((change > TIE).sum()),
         ties=int((np.abs(change) <= TIE).sum()),

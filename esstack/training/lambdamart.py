@@ -73,8 +73,15 @@ def choose_size(examples: Sequence[Example], seed: int) -> dict[str, int]:
 
 def _ndcg(gains: Vector, scores: Vector) -> float:
     """Among the candidates, and uncut, which varies less than nDCG@10."""
-    discounts = 1 / np.log2(np.arange(len(gains)) + 2)
-    return float(gains[np.argsort(-scores)] @ discounts / (np.sort(gains)[::-1] @ discounts))
+    return _dcg(gains[np.argsort(-scores)]) / ideal_dcg(gains)
+
+
+def ideal_dcg(gains: Vector) -> float:
+    return _dcg(np.sort(gains)[::-1])
+
+
+def _dcg(gains: Vector) -> float:
+    return float(gains @ (1 / np.log2(np.arange(len(gains)) + 2)))
 
 
 def fit_trees(examples: Sequence[Example], seed: int, **overrides: Any) -> tuple[Any, list[str]]:

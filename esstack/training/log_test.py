@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from esstack.evaluation.statistics import ALPHA, TIE, Estimate
+from esstack.evaluation.statistics import ALPHA, Estimate, paired_p_value
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class LogTest:
     ) -> "LogTest":
         a, b = np.asarray(present, float), np.asarray(trained, float)
         change = Estimate.of(b - a)
-        # As in a verdict on judgments: a few cases could all have moved alike by chance.
-        p_value = max(change.p_value, min(1.0, 2.0 ** (1 - int((np.abs(b - a) > TIE).sum()))))
+        p_value = paired_p_value(change, b - a)
         verdict = "undecided" if p_value >= ALPHA else "better" if change.mean > 0 else "worse"
         interval = change.interval(-float(a.max()), float(b.max()))
         return cls(

@@ -12,7 +12,7 @@ from esstack.ranking.learned.features import PRIOR
 from esstack.records import Ranking
 from esstack.training.clicks.bias import Bias, assumed
 from esstack.training.clicks.tallies import popularity, tally
-from esstack.training.lambdamart import Example, fit_trees
+from esstack.training.lambdamart import Example, fit_trees, ideal_dcg
 
 CORRECTIONS = ("ipw", "pal", "none")
 HALF_TRUSTED = (
@@ -48,7 +48,7 @@ def learn(
             gains = worth / looks if correction == "pal" else weighted / shown
             if np.ptp(gains) > 0:
                 # Both losses scale each query's gains to 1, which would undo the weight of a lone deep click.
-                scale = worth.sum() / shown.mean() if correction == "pal" else _ideal_dcg(gains)
+                scale = worth.sum() / shown.mean() if correction == "pal" else ideal_dcg(gains)
                 trust = np.full(len(rows), scale * shown.mean() / (shown.mean() + HALF_TRUSTED))
                 own = {name: values[rows] for name, values in columns.items()}
                 examples.append(Example(own, gains / gains.max(), trust))
@@ -57,10 +57,6 @@ def learn(
     if correction == "pal" and seen:
         overrides = {"objective": _with_position_term(examples, seen)}
     return *fit_trees(examples, seed, **overrides), popularity(clicks, bias) if popular else None
-
-
-def _ideal_dcg(gains: Numbers) -> float:
-    return float(np.sort(gains)[::-1] @ (1 / np.log2(np.arange(len(gains)) + 2)))
 
 
 def _with_position_term(
