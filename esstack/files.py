@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,16 +16,27 @@ from filelock import FileLock, Timeout
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a new folder, that becomes `target` if the block ends well."""
+    target = target.resolve()  # A link goes on pointing to it.
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{os.getpid()}.{target.name}")
+    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
     try:
         yield scratch
+        if scratch.is_file():
+            flush(scratch)
+        if target.exists():
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     finally:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         else:
             scratch.unlink(missing_ok=True)
+
+
+def flush(file: Path) -> None:
+    """Else a power cut can leave a renamed file empty, and a network disk may not yet have said that it is full."""
+    with file.open("ab") as stream:
+        os.fsync(stream.fileno())
 
 
 def write_text(target: Path, text: str) -> None:
@@ -35,9 +47,9 @@ def write_text(target: Path, text: str) -> None:
 @contextmanager
 def locked(path: Path, activity: str) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path, mode=0o600)
+    lock = FileLock(path)
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=1)
     except Timeout:
         logging.getLogger("esstack").info("Waiting for another command that is %s...", activity)
         lock.acquire()

@@ -20,7 +20,7 @@ class Ledger:
 
     def check(self, budget: float | None) -> None:
         if budget is not None and self.spent >= budget:
-            raise BudgetError(
+            raise BudgetError.impersonal(
                 f"The LLM budget of {budget:g} is used up ({self.spent:.4g} spent). The replies so far are "
                 "cached: run this again to go on from here, or raise llm_budget."
             )

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from esstack.field_names import column_name
 
+MAX_QUERY_CHARACTERS = 10_000
 TEXT_FIELDS = ("title", "brand", "color", "category", "bullets", "description")
 LIST_FIELDS = ("brand", "color", "category")
 LIST_SEPARATOR = " | "
@@ -145,6 +147,23 @@ class JudgedQuery:
     """For each product whose grade no person gave, the model or jury that did."""
 
     @property
+    def has_own_id(self) -> bool:
+        """Otherwise its id is its text, and whatever sets it apart from the same text elsewhere."""
+        return not f"{self.id} | ".startswith(f"{self.text} | ")
+
+    @classmethod
+    def of_text(cls, text: str, locale: str = "", filters: Sequence[str] = (), **rest: Any) -> JudgedQuery:
+        """One that has no id of its own, and no grades yet."""
+        text = " ".join(text.split())
+        parameters = [f"{name}={value}" for name, value in rest.get("parameters", {}).items()]
+        id = " | ".join([text, *filters, *filter(None, [locale]), *parameters])
+        return cls(id, text, {}, locale, filters=tuple(filters), **rest)
+
+    @property
+    def traffic_weight(self) -> float:
+        return self.weight or self.traffic or 0.0
+
+    @property
     def peoples_grades(self) -> dict[str, float]:
         """A negative grade means "not judged", as in TREC."""
         return {id: grade for id, grade in self.grades.items() if grade >= 0 and id not in self.by_model}
@@ -167,6 +186,8 @@ class Judgments:
     """The name of each grade, where grades have names."""
     origin: str = ""
     """Who labelled them, shown with every score."""
+    files: tuple[Path, ...] = field(default=(), compare=False)
+    """Those that they were read from, which no output may replace."""
 
 
 @dataclass(frozen=True, slots=True)

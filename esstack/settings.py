@@ -6,7 +6,7 @@ import difflib
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -22,9 +22,11 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from esstack.errors import UsageError
 from esstack.ledger import Ledger
+from esstack.outputs import finish_interrupted
 from esstack.progress import log
 from esstack.records import TEXT_FIELDS, TextKind, TextStyle
 from esstack.rule_settings import Cap, Rule
+from esstack.setting_types import Address, Key
 
 DEFAULT_CONFIG = Path("esstack.toml")
 PATHS = (
@@ -48,12 +50,14 @@ WeightedField = Literal["all", "title", "brand", "color", "category", "bullets",
 
 # Where things run, how files are read, and how an index is built, which the index itself records.
 NOT_RANKING = {
-    "home", "url", "cloud_id", "api_key", "username", "password", "ca_cert", "server_heap_mb", "request_timeout",
-    "serve_key", "deadline_ms", "max_requests", "shown_fields", "click_log", "swap_rate",
-    "retries", "ray", "device", "threads", "llm_url", "llm_cache", "queries_per_second", "encoding", "decimal", "dates",
-    "sheet", "quotes", "embed_tokens", "analysis", "bm25_k1", "bm25_b", "vector_index", "hnsw_m", "shards", "replicas",
-    "kibana_url", "kibana_space", "llm_prices", "llm_budget", "llm_concurrency", "llm_calls_per_minute",
+    "home", "username", "ca_cert", "server_heap_mb", "request_timeout", "retries", "device", "threads",
+    "deadline_ms", "max_requests", "shown_fields", "click_log", "swap_rate", "kibana_space", "queries_per_second",
+    "encoding", "decimal", "dates", "sheet", "quotes",
+    "embed_tokens", "analysis", "bm25_k1", "bm25_b", "vector_index", "hnsw_m", "shards", "replicas",
+    "llm_cache", "llm_prices", "llm_budget", "llm_concurrency", "llm_calls_per_minute",
 }  # fmt: skip
+OF_THIS_MACHINE = {"home", "device", "threads"}
+LLM_URL_VARIABLES = {"ollama": "OLLAMA_HOST", "anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
 
 WITHOUT_LLM: dict[str, Any] = {"llm": None, "llm_rewrite": []}
 
@@ -87,6 +91,7 @@ class Settings(BaseSettings):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
+        hide_input_in_errors=True,
     )
 
     home: Path = Field(
@@ -95,16 +100,18 @@ class Settings(BaseSettings):
     )
 
     # The cluster
-    url: str | None = Field(None, description="Elasticsearch URL. Unset: the local server.")
-    cloud_id: str | None = Field(None, description="Elastic Cloud id, in place of `url`.")
-    api_key: SecretStr | None = Field(None, description="Elasticsearch API key, in its encoded form.")
+    url: Address | None = Field(None, description="Elasticsearch URL. Unset: the local server.")
+    cloud_id: Address | None = Field(None, description="Elastic Cloud id, in place of `url`.")
+    api_key: Key | None = Field(None, description="Elasticsearch API key, in its encoded form.")
     username: str = Field("elastic", description="User name that goes with `password`.")
     password: SecretStr | None = Field(None, description="Elasticsearch password.")
     ca_cert: Path | None = Field(None, description="PEM file of the authority that signed the cluster.")
     server_heap_mb: int = Field(1024, ge=256, description="Java heap of the local server.")
     request_timeout: float = Field(60, gt=0, description="Seconds to wait for one Elasticsearch reply.")
     retries: int = Field(7, ge=0, description="Further tries after a 429, a 5xx or a dropped connection.")
-    kibana_url: str = Field("http://127.0.0.1:5601", description="The cluster's Kibana, with any base path.")
+    kibana_url: Address = Field(
+        Address("http://127.0.0.1:5601"), description="The cluster's Kibana, with any base path."
+    )
     kibana_space: str = Field("default", pattern=r"^[a-z0-9_-]+$", description="The id of a Kibana space.")
 
     # Building an index. Queries follow what the index recorded, whatever these say later.
@@ -126,7 +133,9 @@ class Settings(BaseSettings):
     hnsw_m: int = Field(16, ge=2, le=512, description="Neighbours of each node in the HNSW graph.")
     shards: int = Field(1, ge=1, le=1024, description="Primary shards.")
     replicas: int | None = Field(None, ge=0, description="Replicas. Unset: one if there is a second node.")
-    ray: str | None = Field(None, description="Address of a Ray cluster that ingest spreads its work over.")
+    ray: Address | None = Field(
+        None, description="Address of a Ray cluster that ingest spreads its work over."
+    )
 
     # Reading files. Each is found out from the file, where it can be.
     encoding: str | None = Field(
@@ -248,7 +257,7 @@ class Settings(BaseSettings):
         0, ge=0, le=20, description="Further times that the LLM is asked, in a shuffled order."
     )
     llm_depth: int = Field(10, ge=2, le=100, description="Products that the LLM reorders.")
-    llm_url: str | None = Field(None, description="Address of the LLM server, if not the provider's own.")
+    llm_url: Address | None = Field(None, description="Address of the LLM server, if not the provider's own.")
     llm_timeout: float = Field(120, gt=0, description="Seconds to wait for one LLM reply.")
     llm_context: int = Field(4096, ge=512, description="Tokens that a prompt and its reply must fit in.")
     llm_cache: bool = Field(True, description="Answer a prompt that was seen before from the cache.")
@@ -270,6 +279,7 @@ class Settings(BaseSettings):
         None, description="What all LLMs of one run may spend, at `llm_prices`. Unset: no limit."
     )
     _llm_ledger: Ledger = PrivateAttr(default_factory=Ledger)
+    _config: Path | None = PrivateAttr(None)
 
     # Rewriting queries with the LLM
     llm_rewrite: Annotated[list[Literal["query2doc", "rag_fusion", "split"]], NoDecode] = Field(
@@ -287,7 +297,7 @@ class Settings(BaseSettings):
     )
 
     # The service
-    serve_key: SecretStr | None = Field(None, description="Key that callers must send. Needed off loopback.")
+    serve_key: Key | None = Field(None, description="Key that callers must send. Needed off loopback.")
     deadline_ms: float = Field(3000, gt=0, description="Time after which a request's rerankers give up.")
     max_requests: int = Field(16, ge=1, description="Requests in progress at once; further ones get a 503.")
     shown_fields: Annotated[list[str], NoDecode] = Field(
@@ -342,7 +352,12 @@ class Settings(BaseSettings):
             variables = EnvSettingsSource(cls)()
         except SettingsError as error:
             raise UsageError(f"An ESSTACK_ variable must hold JSON: {error}") from None
-        return cls._checked(_read_config(config) | variables | PRESETS.get(preset or "", {}) | given)
+        path = Path(config) if config else DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None
+        sources = [_read_config(path) if path else {}, variables, PRESETS.get(preset or "", {}), given]
+        settings = cls._checked({name: value for source in sources for name, value in source.items()})
+        _check_llm_url(sources)
+        settings._config = path
+        return settings
 
     @property
     def uses_local_server(self) -> bool:
@@ -350,13 +365,27 @@ class Settings(BaseSettings):
 
     def ranking(self) -> dict[str, Any]:
         """The settings that decide an order, as JSON values. None of them is an address or a secret."""
-        return self.model_dump(mode="json", exclude=NOT_RANKING)
+        return self.model_dump(mode="json", exclude=NOT_RANKING | self._of_type(SecretStr, Address))
+
+    def portable(self) -> dict[str, Any]:
+        """What a settings file may hold, as JSON values: no secret, and every address that text goes to."""
+        pinned = self.changed(llm_url=self.llm_server(back_end(self.llm))) if self.llm else self
+        return pinned.model_dump(mode="json", exclude=OF_THIS_MACHINE | self._of_type(SecretStr))
+
+    def llm_server(self, kind: str) -> str | None:
+        """The address that the user named for this back end, if any."""
+        return self.llm_url or os.environ.get(LLM_URL_VARIABLES.get(kind, "")) or None
+
+    @property
+    def files(self) -> list[Path]:
+        """The files and model folders that these settings come from or name."""
+        return [Path(name) for name in (self._config, *(getattr(self, n) for n in (*PATHS, *MODELS))) if name]
 
     def changed(self, **changes: Any) -> Settings:
         if not changes:
             return self
         changed = self._checked(dict(self) | changes)
-        changed._llm_ledger = self._llm_ledger
+        changed._llm_ledger, changed._config = self._llm_ledger, self._config
         return changed
 
     @property
@@ -372,6 +401,13 @@ class Settings(BaseSettings):
         return (init_settings,)
 
     @classmethod
+    def _of_type(cls, *types: type) -> set[str]:
+        def mentions(annotation: Any) -> bool:
+            return annotation in types or any(map(mentions, get_args(annotation)))
+
+        return {name for name, field in cls.model_fields.items() if mentions(field.annotation)}
+
+    @classmethod
     def _checked(cls, values: dict[str, Any]) -> Settings:
         try:
             return cls(**values)
@@ -379,11 +415,23 @@ class Settings(BaseSettings):
             raise UsageError("; ".join(map(_explain, error.errors()))) from None
 
 
-def _read_config(config: Path | str | None) -> dict[str, Any]:
-    if config is None and not DEFAULT_CONFIG.is_file():
-        return {}
-    path = Path(config or DEFAULT_CONFIG)
+def back_end(llm: str) -> str:
+    return llm.partition(":")[0]
+
+
+def _check_llm_url(sources: list[dict[str, Any]]) -> None:
+    """A stronger source that changes the back end must not send its key to the old one's address."""
+    llm = meant_for = None
+    for source in sources:
+        llm = source.get("llm", llm)
+        meant_for = llm if "llm_url" in source else meant_for
+    if llm and meant_for and back_end(llm) not in (back_end(meant_for), "local"):
+        raise UsageError(f"llm_url was set for {meant_for}, not for {llm}. Set it again too, or remove it.")
+
+
+def _read_config(path: Path) -> dict[str, Any]:
     try:
+        finish_interrupted(path.parent)
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read the settings file {path}: {error}") from None

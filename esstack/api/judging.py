@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from esstack.api.measuring import JudgmentSource, Measuring
 from esstack.errors import DataError, NoJudgmentsError, UsageError
+from esstack.outputs import require_new
 from esstack.progress import log as notices
 from esstack.records import JudgedQuery, Judgments
 from esstack.settings import WITHOUT_LLM
 
 if TYPE_CHECKING:
-    from esstack.data.tables.table import Dialect
     from esstack.judging.calibration import Calibration
     from esstack.judging.labelling import Labelled
     from esstack.judging.rubric import Rubric
@@ -50,19 +50,21 @@ class Judging(Measuring):
         The pairs are those of a `to-label.csv`, or else the unjudged top of each stage: for `queries` (a file,
         or the texts), for a sample of a search `log`, or for the queries that have judgments.
         """
-        from esstack.judging.label_file import LabelFile, check_csv
-        from esstack.judging.labelling import export_blind, label
+        from esstack.data.labels import shuffled
+        from esstack.data.qrels_store import PAIR_COLUMNS, QrelsStore
+        from esstack.data.query_log import logged_queries
+        from esstack.judging.labelling import JUDGE_COLUMNS, check_judge, export_blind, label
         from esstack.judging.pool import open_pairs, tops
-        from esstack.judging.query_lists import logged_queries, shuffled
 
         if sum(source is not None for source in (queries, log, pairs)) > 1:
             raise UsageError("Give only one of --queries, --log and --pairs.")
         _check_counts(top=top, limit=limit, sample=sample, blind_size=blind_size)
-        file = LabelFile(Path(out))
-        if blind:
-            check_csv(Path(blind))
-            if Path(blind).exists() or Path(blind).resolve() == file.path.resolve():
-                raise UsageError(f"{blind} is taken, and may hold people's labels. Choose another --blind.")
+        store = QrelsStore(Path(out), JUDGE_COLUMNS, self._dialect(index).language)
+        for_people = QrelsStore(Path(blind), PAIR_COLUMNS) if blind else None
+        if for_people:
+            require_new(for_people.path)
+            if for_people.path.resolve() == store.path.resolve():
+                raise UsageError("--blind and --out need a file each.")
         base = self._base(index, judgments, queries, pairs, None if log else columns)
         if log is not None:
             wanted = _joined(
@@ -83,19 +85,22 @@ class Judging(Measuring):
             )
         cases = open_pairs(Path(pairs), base) if pairs and base else []
         sitting = self._sitting(index, llm, self._rubric(index, rubric, base, whole=True), repeats, filters)
-        file.check_judge(sitting.jury.name, sitting.jury.rubric.version)
+        check_judge(store, sitting.jury)
         own_judge = self._judge_that_reranks(sitting)
         if pairs is None:
             wanted = shuffled(wanted, seed)[:sample]
             runs = sitting.pool.runs(wanted)
             cases = [case for query in wanted for case in tops(query, runs, top)]
-        done = label(sitting, cases, file, sitting.jury.rubric.words(base), limit)
+        done = label(sitting, cases, store, sitting.jury.rubric.words(base), limit)
         # Not before the end: the same command must be able to go on.
-        sampled = Path(blind) if blind and file.rows and not done.sitting["stopped"] else None
-        if sampled:
-            export_blind(sitting, cases, file, sampled, blind_size, seed)
+        if (
+            for_people
+            and not sitting.stopped
+            and export_blind(sitting, cases, store, for_people, blind_size, seed)
+        ):
+            done = replace(done, blind=for_people.path)
         empty = 0 if pairs else len(wanted) - done.queries
-        return replace(done, empty_queries=empty, blind=sampled, judge_is_reranker=own_judge)
+        return replace(done, empty_queries=empty, judge_is_reranker=own_judge)
 
     def calibrate(
         self,
@@ -139,8 +144,7 @@ class Judging(Measuring):
         from esstack.files import write_text
         from esstack.judging.rubric import built_in
 
-        if Path(out).exists():
-            raise UsageError(f"{out} exists, and may hold your edits by now. Choose another name.")
+        require_new(Path(out))
         base = self._base(index, judgments, None, None, None) if index else None
         kind = self.pipeline(index, **WITHOUT_LLM).index.kind if index else "products"
         write_text(Path(out), built_in(base, kind).read_text("utf-8"))
@@ -168,14 +172,9 @@ class Judging(Measuring):
             return None
 
     def _listed(self, index: str, queries: Path | str | Sequence[str]) -> list[JudgedQuery]:
-        from esstack.judging.query_lists import listed_queries
+        from esstack.data.topics import read_topics
 
-        return listed_queries(queries, self._dialect(index))
-
-    def _dialect(self, index: str) -> Dialect:
-        from esstack.data.tables.table import Dialect
-
-        return Dialect.of(self.settings, self.pipeline(index, **WITHOUT_LLM).index.locales[0])
+        return read_topics(queries, self._dialect(index))
 
     def _rubric(self, index: str, path: Path | str | None, base: Judgments | None, *, whole: bool) -> Rubric:
         from esstack.judging.rubric import Rubric, built_in
@@ -216,13 +215,12 @@ class Judging(Measuring):
 
 def _joined(queries: list[JudgedQuery], base: Judgments | None, named: JudgmentSource) -> list[JudgedQuery]:
     """With the ids and grades that named judgments give them. Stored ones lend a new list only their scale."""
-    from esstack.data.judgment_files import merge
+    from esstack.data.merging import QueryLookup, merge
 
     if not (base and named):
         return queries
-    ids, texts = {query.id for query in queries}, {query.text for query in queries if query.id == query.text}
-    merged = merge(base, Judgments(queries, origin="the queries")).queries
-    return [query for query in merged if query.id in ids or query.text in texts]
+    lookup = QueryLookup(merge(base, Judgments(queries, origin="the queries")).queries)
+    return list({found.id: found for found in map(lookup.find, queries) if found}.values())
 
 
 def _check_counts(**counts: int | None) -> None:

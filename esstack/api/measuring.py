@@ -16,8 +16,10 @@ from esstack.errors import NoJudgmentsError, UsageError
 from esstack.progress import log
 from esstack.ranking.pipeline import Pipeline
 from esstack.records import JudgedQuery, Judgments
+from esstack.settings import back_end
 
 if TYPE_CHECKING:
+    from esstack.data.tables.table import Dialect
     from esstack.evaluation.evaluate import Protocol
     from esstack.evaluation.results import Results
 
@@ -43,14 +45,14 @@ class Measuring(Searching):
 
         A `to-label.csv`, or a judge's labels of the stored queries, add to the stored judgments unless `alone`.
         """
-        from esstack.data.judgment_files import describe_queries, read_judgments
+        from esstack.data.judgment_files import read_judgments
         from esstack.data.labels import sample_queries
-        from esstack.data.query_files import read_queries
-        from esstack.data.tables.table import Dialect
+        from esstack.data.merging import describe_queries
+        from esstack.data.topics import read_topics
         from esstack.evaluation.labelling import add_labels, add_to_stored
 
         opened = open_index(self.client, index, self.settings)
-        dialect = Dialect.of(self.settings, opened.locales[0])
+        dialect = self._dialect(index)
         stored = load_judgments(self.client, opened.build) if isinstance(opened, OwnIndex) else None
         if isinstance(source, Judgments):
             judgments = source
@@ -69,12 +71,9 @@ class Measuring(Searching):
                 f"No judgments are stored with '{index}'. Name a file of them with --judgments, or have a "
                 "model make one from a list of queries: esstack judge --help"
             )
-        if isinstance(queries, Path | str):
-            listed = read_queries(Path(queries), dialect)
-        else:
-            listed = {query.id: query for query in queries or ()}
-        judgments = describe_queries(judgments, listed, stored)
-        return replace(judgments, queries=sample_queries(judgments.queries, sample, seed))
+        judgments = describe_queries(judgments, read_topics(queries, dialect) if queries else [], stored)
+        files = (*judgments.files, *([Path(queries)] if isinstance(queries, Path | str) else []))
+        return replace(judgments, queries=sample_queries(judgments.queries, sample, seed), files=files)
 
     def evaluate(
         self,
@@ -122,6 +121,10 @@ class Measuring(Searching):
             changes = recorded_settings(record, Path(scratch))
             if changes["llm"] != self.settings.llm:  # A file must not decide where product text is sent.
                 raise UsageError(f"That run used {changes['llm'] or 'no LLM'}. Set --llm alike to repeat it.")
+            if record.get("llm_at_own_address") and not self.settings.llm_server(back_end(changes["llm"])):
+                raise UsageError(
+                    f"That run reached {changes['llm']} at an address of its own. Set llm_url too."
+                )
             given = self.settings.model_fields_set & record["settings"].keys()
             if ignored := sorted(name for name in given if self.settings.ranking()[name] != changes[name]):
                 log.warning("A repeat takes the recorded settings, not your %s.", ", ".join(ignored))
@@ -142,24 +145,29 @@ class Measuring(Searching):
         out: Path | str | None,
     ) -> Results:
         from esstack.evaluation.evaluate import evaluate
-        from esstack.evaluation.folder import prepare_folder, save_results
+        from esstack.evaluation.folder import results_folder, save_results
         from esstack.evaluation.labelling import self_judging
         from esstack.evaluation.record import make_record
 
-        if out is not None:
-            prepare_folder(Path(out))
         if repeats > 1:
             changes = changes | {"llm_cache": False}
-        pipeline = self.pipeline(index, **changes)
+        pipeline, settings = self.pipeline(index, **changes), self.settings.changed(**changes)
+        inputs = [*judgments.files, *settings.files]
+        folder = None if out is None else results_folder(Path(out), pipeline.stages, inputs)
         results = evaluate(
             pipeline, judgments, protocol, queries_per_second=self._pace(pipeline), repeats=repeats
         )
         if "llm" in pipeline.stages:
             results.protocol.update(self_judging(results.judgments, [self.settings.llm]))
-        results.record.update(make_record(pipeline, self.settings.changed(**changes)))
-        if out is not None:
-            save_results(results, Path(out))
+        results.record.update(make_record(pipeline, settings))
+        if folder:
+            save_results(results, folder)
         return results
+
+    def _dialect(self, index: str) -> Dialect:
+        from esstack.data.tables.table import Dialect
+
+        return Dialect.of(self.settings, open_index(self.client, index, self.settings).locales[0])
 
     def _pace(self, pipeline: Pipeline) -> float | None:
         """Someone else's index may be serving their shoppers."""

@@ -12,11 +12,11 @@ from esstack.api.measuring import JudgmentSource, Measuring
 from esstack.elastic.connection import connect
 from esstack.errors import NoJudgmentsError
 from esstack.records import Judgments
-from esstack.settings import WITHOUT_LLM, Settings
+from esstack.settings import WITHOUT_LLM, Settings, back_end
 
 if TYPE_CHECKING:
     from esstack.serving.export import Export
-    from esstack.serving.grade_book import GradeBook
+    from esstack.serving.grading import Grading
     from esstack.serving.service import Service
 
 OF_THE_INDEX = {"id_field", "text_fields", "vector_field", "encoder", "locale", "kind"}
@@ -53,7 +53,9 @@ class Shipping(Measuring):
                 for name, value in rival.ranking().items()
                 if name not in OF_THE_INDEX or name in rival.model_fields_set
             }
-            variants.append(own | {"rules": [*rival.rules, *blocks]})
+            back_ends = {back_end(llm) for llm in (rival.llm, self.settings.llm) if llm}
+            llm_url = rival.llm_url or (self.settings.llm_url if len(back_ends) == 1 else None)
+            variants.append(own | {"llm_url": llm_url, "rules": [*rival.rules, *blocks]})
         late = {
             "llm_timeout": min(self.settings.llm_timeout, max(10, timeout))
         }  # Its reply would be of no use.
@@ -63,10 +65,13 @@ class Shipping(Measuring):
             workers,
         )
 
-    def grade_book(self, index: str, path: Path | str, judgments: JudgmentSource = None) -> GradeBook:
-        from esstack.serving.grade_book import GradeBook
+    def grading(self, index: str, path: Path | str, judgments: JudgmentSource = None) -> Grading:
+        """What the service's page shows and saves of labels."""
+        from esstack.data.qrels_store import QrelsStore
+        from esstack.serving.grading import Grading
 
-        return GradeBook(Path(path), self._any_judgments(index, judgments))
+        store = QrelsStore(Path(path), language=self._dialect(index).language)
+        return Grading(store, self._any_judgments(index, judgments))
 
     def _any_judgments(self, index: str, source: JudgmentSource) -> Judgments | None:
         with contextlib.suppress(NoJudgmentsError):

@@ -6,16 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from esstack.data.query_files import LIST_ROLES, QueryColumns
+from esstack.data.query_columns import QueryColumns
 from esstack.data.tables.opening import open_table, require_role
 from esstack.data.tables.table import Dialect
 from esstack.data.tables.values import as_text
+from esstack.data.topics import TOPIC_ROLES
 from esstack.errors import DataError
 from esstack.records import JudgedQuery
 
-ROLES = LIST_ROLES | {
-    "query_id": [*LIST_ROLES["query_id"], "question_id"],
-    "query": ["question", *LIST_ROLES["query"]],
+ROLES = TOPIC_ROLES | {
+    "query_id": [*TOPIC_ROLES["query_id"], "question_id"],
+    "query": ["question", *TOPIC_ROLES["query"]],
     "answer": ["answer", "answers", "reference_answer", "reference", "expected_answer", "expected"],
 }
 # A number with its decimals, a character of a script that has no spaces, or a word.

@@ -19,7 +19,9 @@ from esstack.cli import options
 @click.option("--metric", default="ndcg@10", show_default=True, help="The measure to compare.")
 @options.gain_options
 @click.option(
-    "--fail-on-regression", is_flag=True, help="Exit with 1 if B is significantly worse or breaks a budget."
+    "--fail-on-regression",
+    is_flag=True,
+    help="Exit with 1 if B loses overall or by traffic, stops finding a query, or breaks a budget.",
 )
 @click.option("--max-latency-ms", type=click.FloatRange(0), help="Budget for B's p95, for the whole query.")
 @click.option(
@@ -49,6 +51,8 @@ def compare(as_json: bool, markdown: bool, fail_on_regression: bool, **arguments
     if arguments["b"] is None:
         if Path(arguments["a"]).is_dir():
             raise click.UsageError("Give two results folders or runs, or one click log.")
+        if arguments["max_latency_ms"] is not None or arguments["max_fallback_rate"] is not None:
+            raise click.UsageError("A click log has no latency or fallbacks to hold to a budget.")
         preference = read_preference(Path(arguments["a"]))
         facts, text = preference.to_json(), str(preference)
     else:

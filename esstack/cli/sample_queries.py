@@ -32,9 +32,9 @@ def sample_queries(
     from esstack.data.query_log import sample_log
     from esstack.data.tables.table import Dialect
     from esstack.data.tables.writing import write_csv
+    from esstack.outputs import require_new
 
-    if out.exists():
-        raise click.UsageError(f"{out} exists, and may hold your labels by now. Choose another name.")
+    require_new(out)
     queries = sample_log(log, sample, seed, Dialect.of(options.load_settings()), columns)
     write_csv(out, ["query", "traffic", "query_weight"], map(astuple, queries))
     options.show(

@@ -11,7 +11,7 @@ import numpy as np
 
 from esstack.data.clicks import UNKNOWN, WORTH, Clicks, Gatherer, Numbers
 from esstack.data.judgment_files import JUDGMENT_ROLES
-from esstack.data.query_files import QUERY_ROLES, QueryColumns
+from esstack.data.query_columns import QUERY_ROLES, QueryColumns
 from esstack.data.tables.columns import ColumnSurvey, settle
 from esstack.data.tables.opening import open_table, report_roles, require_role
 from esstack.data.tables.table import Cells, Dialect, Table

@@ -4,13 +4,16 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import median_high
 
+from esstack.data.tables.values import number_readings
 from esstack.errors import DataError
 from esstack.progress import log
 from esstack.records import JudgedQuery
 
 MODEL_COLUMN = "labelled_by_model"
 """In a table of judgments, names the model that gave a row's grade. Empty means that a person did."""
+MODEL_GRADE_COLUMN = "model_grade"
 JURY_SEPARATOR = " + "
 
 ESCI_LABELS = {3.0: "Exact", 2.0: "Substitute", 1.0: "Complement", 0.0: "Irrelevant"}
@@ -60,19 +63,30 @@ esci_grade, wands_grade = grade_reader(ESCI_LABELS), grade_reader(WANDS_LABELS)
 
 
 def gather(rows: Iterable[tuple[str, str, float]]) -> dict[str, dict[str, float]]:
-    """Grades by query and product. Of a pair judged twice the higher grade counts, whatever the row order."""
+    """Grades by query and product, from one source. Several grades for a pair are those of several raters."""
     grades: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    disputed = set()
+    repeated: dict[tuple[str, str], list[float]] = {}
     for query, product, grade in rows:
-        earlier = grades[query].setdefault(product, grade)
-        if earlier != grade:
-            disputed.add((query, product))
-            grades[query][product] = max(earlier, grade)
-    if disputed:
-        log.info(
-            "%d pairs were judged more than once with different grades; the higher counts.", len(disputed)
-        )
+        if product in grades[query]:
+            repeated.setdefault((query, product), [grades[query][product]]).append(grade)
+        grades[query][product] = grade
+    for (query, product), given in repeated.items():
+        # Unlike a mean, this stays on the scale. A negative grade means "not judged", and casts no vote.
+        grades[query][product] = median_high([grade for grade in given if grade >= 0] or given)
+    if disputed := sum(len(set(given)) > 1 for given in repeated.values()):
+        log.info("%d pairs have several grades; the median counts, or the higher of two.", disputed)
     return dict(grades)
+
+
+def labelled_by(model: str, grade: str, model_grade: str) -> str:
+    """The model that gave a row's grade, or "" for a person. Changing a model's grade makes it a person's."""
+    return model if not model_grade or is_same_grade(grade, model_grade) else ""
+
+
+def is_same_grade(one: str, other: str) -> bool:
+    """However a spreadsheet has spelt them."""
+    numbers = set(number_readings(one).values()) & set(number_readings(other).values())
+    return bool(numbers) or one.casefold() == other.casefold()
 
 
 def model_labels(queries: Iterable[JudgedQuery]) -> dict[str, int]:
@@ -97,3 +111,9 @@ def sample_queries(queries: Sequence[JudgedQuery], size: int | None, seed: int) 
     if size > len(judged):
         log.info("Only %d judged queries are there, so all are kept.", len(judged))
     return sorted(random.Random(seed).sample(judged, min(size, len(judged))), key=lambda query: query.id)
+
+
+def shuffled(queries: Iterable[JudgedQuery], seed: int) -> list[JudgedQuery]:
+    """Any first part is a fair sample, whatever the order of the file."""
+    ordered = sorted(queries, key=lambda query: query.id)
+    return random.Random(seed).sample(ordered, len(ordered))

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from esstack.data.query_files import QUERY_ROLES, whole_count
+from esstack.data.query_columns import QUERY_ROLES, whole_count
 from esstack.data.tables.opening import open_table, report_roles, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import Dialect, has_header
 from esstack.data.tables.values import as_text
 from esstack.errors import DataError
 from esstack.progress import log
+from esstack.records import MAX_QUERY_CHARACTERS, JudgedQuery
 
+USUAL_SAMPLE = 200
 LOG_ROLES = {role: QUERY_ROLES[role] for role in ("query", "traffic")}
 EMAIL_ADDRESS = re.compile(r"[\w+-](?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2}")
 
@@ -48,6 +50,16 @@ def sample_log(
             f"No query in {path.name} repeats, so it tells no frequency. Name a count with --column traffic=HEADER."
         )
     return draw(counts, size, seed)
+
+
+def logged_queries(
+    path: Path, size: int | None, seed: int, dialect: Dialect, columns: Mapping[str, str] | None
+) -> list[JudgedQuery]:
+    return [
+        JudgedQuery.of_text(drawn.query, traffic=drawn.traffic, weight=drawn.weight)
+        for drawn in sample_log(path, size or USUAL_SAMPLE, seed, dialect, columns)
+        if len(drawn.query) <= MAX_QUERY_CHARACTERS
+    ]
 
 
 def draw(counts: Mapping[str, int], size: int, seed: int) -> list[SampledQuery]:

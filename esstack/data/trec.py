@@ -20,15 +20,17 @@ Run = Mapping[str, Sequence[str]]
 NEEDS_ESCAPE = re.compile(r"\s|%(?=[0-9A-Fa-f]{2})")
 
 
-def read_qrels(path: Path) -> dict[str, dict[str, float]]:
-    rows = _lines(path, "query 0 document grade", 3, more_allowed=False)
+def read_qrels(path: Path, dialect: Dialect | None = None) -> dict[str, dict[str, float]]:
+    rows = _lines(path, dialect or Dialect(), "query 0 document grade", 3, more_allowed=False)
     return gather((unquote(query), unquote(id), grade) for _, query, id, grade in rows)
 
 
 def read_run(path: Path) -> Run:
     """Ordered as trec_eval does: by score, then by id descending. The rank column is ignored."""
     scores: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for line, query, id, score in _lines(path, "query Q0 document rank score tag", 4, more_allowed=True):
+    for line, query, id, score in _lines(
+        path, Dialect(), "query Q0 document rank score tag", 4, more_allowed=True
+    ):
         if id in scores[query]:
             raise DataError(f"{path.name}, line {line}: query {query} lists {id} twice.")
         scores[query][id] = score
@@ -75,11 +77,11 @@ def _escape(id: str) -> str:
 
 
 def _lines(
-    path: Path, layout: str, value_at: int, *, more_allowed: bool
+    path: Path, dialect: Dialect, layout: str, value_at: int, *, more_allowed: bool
 ) -> Iterator[tuple[int, str, str, float]]:
     """Each line's number, query, document and value."""
     count, name = len(layout.split()), path.name
-    for line, fields in enumerate(map(str.split, text_lines(path, text_encoding(path, Dialect()))), 1):
+    for line, fields in enumerate(map(str.split, text_lines(path, text_encoding(path, dialect))), 1):
         if not fields or fields[0] == "#":
             continue
         if len(fields) < count or (len(fields) > count and not more_allowed):

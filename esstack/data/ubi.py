@@ -1,7 +1,9 @@
 """Reads the service's own log, in the User Behavior Insights schema."""
 
 import sys
+from codecs import BOM_UTF8
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -10,7 +12,8 @@ from typing import Any
 
 import orjson
 
-from esstack.data.tables.streams import format_suffix, text_lines
+from esstack.data.tables.streams import format_suffix, open_bytes, reading
+from esstack.data.tables.table import MAX_ROW_CHARACTERS
 from esstack.errors import DataError
 from esstack.progress import log
 
@@ -31,17 +34,18 @@ class LoggedSearch:
 def is_service_log(path: Path) -> bool:
     if format_suffix(path) in (".parquet", ".xlsx", ".xlsm"):
         return False
-    lines = islice(text_lines(path, "latin-1"), LINES_SNIFFED)
-    return any(line.startswith("{") and '"query_response_hit_ids"' in line for line in lines)
+    lines = islice(_lines(path), LINES_SNIFFED)
+    return any(line.startswith(b"{") and b'"query_response_hit_ids"' in line for line in lines)
 
 
 def read_searches(path: Path, hint: str = "") -> list[LoggedSearch]:
     """`hint` ends the message about a file that is no log."""
     searches: dict[str, LoggedSearch] = {}
     events: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
-    for number, line in enumerate(text_lines(path, "utf-8"), 1):
+    damaged = []
+    for number, line in enumerate(_lines(path), 1):
         # A search's own record lists what it showed.
-        if not line.strip() or ('"impression"' in line[:300] and '"user_query"' not in line):
+        if not line.strip() or (b'"impression"' in line[:300] and b'"user_query"' not in line):
             continue
         try:
             record = orjson.loads(line)
@@ -59,7 +63,23 @@ def read_searches(path: Path, hint: str = "") -> list[LoggedSearch]:
                 product = str(record["event_attributes"]["object"]["object_id"])
                 events[record["query_id"]].add((record["action_name"], product))
         except (ValueError, KeyError, AttributeError, TypeError):
-            if not searches:
-                raise DataError(f"{path.name}, line {number} is no record of a click log.{hint}") from None
-            log.warning("%s, line %d is damaged, and is left out.", path.name, number)
+            damaged.append(number)
+            if not searches and len(damaged) > LINES_SNIFFED:
+                break
+    if damaged and not searches:
+        raise DataError(f"{path.name}, line {damaged[0]} is no record of a click log.{hint}")
+    if damaged:
+        log.warning(
+            "Damaged lines of %s are left out: %d, the first being line %d.",
+            path.name,
+            len(damaged),
+            damaged[0],
+        )
     return list(searches.values())
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    """As bytes, since a torn line may end inside a character."""
+    with reading(path), open_bytes(path) as stream:
+        for line in iter(lambda: stream.readline(MAX_ROW_CHARACTERS), b""):
+            yield line.removeprefix(BOM_UTF8)

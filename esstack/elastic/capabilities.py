@@ -1,5 +1,6 @@
 """Asks the server what it can do. No other module guesses from a version or a licence."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +30,9 @@ def missing_fusion(refusal: RefusedError) -> str | None:
     """A missing privilege is a 403 too, so only the text tells."""
     if refusal.status == 403 and "current license is non-compliant for" in refusal.reason:
         return "its licence does not cover it"
+    # A fused search opens a point in time, which a login that may only read an alias cannot.
+    if refusal.status == 403 and re.search(r"point_in_time|reader_context|read/search\[", refusal.reason):
+        return "this login may not read the indices behind the alias"
     if refusal.status == 400 and any(
         text in refusal.reason for text in ("unknown retriever", "in [retriever]")
     ):
@@ -57,6 +61,15 @@ def version(client: Client) -> str:
 def licence(client: Client) -> str:
     held = _monitored(lambda: client.license.get()["license"])
     return f"{held['type']} ({held['status']})" if held else HIDDEN
+
+
+def searches_served(client: Client) -> int | None:
+    """By the busiest node since it started, if this user may know."""
+    path = "nodes.*.indices.search.query_total"
+    nodes = _monitored(
+        lambda: client.nodes.stats(metric="indices", index_metric="search", filter_path=path)["nodes"]
+    )
+    return max(node["indices"]["search"]["query_total"] for node in nodes.values()) if nodes else None
 
 
 def _monitored(ask: Callable[[], Any]) -> Any:

@@ -60,25 +60,25 @@ class Client(Elasticsearch):
 
     def _explain(self, error: ApiError | TransportError) -> ServerError:
         if isinstance(error, UnsupportedProductError):
-            return ServerError(f"{self.address} is not Elasticsearch 8 or 9. Check ESSTACK_URL.")
+            return ServerError.impersonal(f"{self.address} is not Elasticsearch 8 or 9. Check ESSTACK_URL.")
         if isinstance(error, ApiError):
             body = error.body
             return RefusedError(
                 error.status_code, body.get("error", body) if isinstance(body, dict) else body
             )
         if isinstance(error, TlsError):
-            return ServerError(
+            return ServerError.impersonal(
                 f"No trusted TLS connection to {self.address}: {error.message}. Set ESSTACK_CA_CERT to the "
                 "certificate that signed the cluster's, and check the host name and that it speaks https."
             )
         if isinstance(error, ConnectionTimeout):
-            late = ServerError(
+            late = ServerError.impersonal(
                 f"The request to {self.address} timed out. Check the cluster's load, or raise "
                 "ESSTACK_REQUEST_TIMEOUT."
             )
             late.passing = len(self.transport.node_pool) > 1  # A machine that is gone does not even refuse.
             return late
-        unreachable = ServerError(
+        unreachable = ServerError.impersonal(
             f"Cannot reach Elasticsearch at {self.address}. Check that it runs, and the address, port and "
             "scheme (http or https) in ESSTACK_URL."
         )
@@ -90,7 +90,7 @@ def connect(settings: Settings) -> Client:
     """With no cluster in the settings, this starts the local server if need be."""
     options: dict[str, Any] = {}
     if settings.api_key:
-        options["api_key"] = settings.api_key.get_secret_value().strip()
+        options["api_key"] = settings.api_key.get_secret_value()
     elif settings.password:
         options["basic_auth"] = settings.username, settings.password.get_secret_value()
     if settings.cloud_id:
@@ -122,11 +122,16 @@ def _parse_urls(urls: str) -> tuple[list[str], dict[str, Any]]:
         try:
             parts = urlsplit(url.strip())
             port = parts.port or {"http": 80, "https": 443}[parts.scheme]
-            if parts.scheme not in ("http", "https") or not parts.hostname:
+            if (
+                parts.scheme not in ("http", "https")
+                or not parts.hostname
+                or "@" in parts.path + parts.query + parts.fragment
+            ):
                 raise ValueError
         except (ValueError, KeyError):
             raise UsageError(
-                "ESSTACK_URL must look like https://host:9200; separate several by commas."
+                "ESSTACK_URL must look like https://host:9200; separate several by commas. A password is "
+                "best given as ESSTACK_PASSWORD."
             ) from None
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         hosts.append(f"{parts.scheme}://{host}:{port}{parts.path.rstrip('/')}")

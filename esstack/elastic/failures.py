@@ -14,9 +14,13 @@ class RefusedError(ServerError):
     def __init__(self, status: int, error: Any, subject: str = "the request") -> None:
         self.status = status
         self.reason = ": ".join(dict.fromkeys(_reasons(error))) or "no reason given"
+        types = ", ".join(dict.fromkeys(_types(error))) or "no reason given"
         self.disk_full = "TOO_MANY_REQUESTS/12/" in self.reason or "No space left on device" in self.reason
         self.passing = status in RETRY_STATUSES and not self.disk_full
-        super().__init__(f"Elasticsearch refused {subject} ({status}): {self.reason[:600]}.{self._fix()}")
+        super().__init__(
+            f"Elasticsearch refused {subject} ({status}): {self.reason[:600]}.{self._fix()}",
+            loggable=f"Elasticsearch refused a request ({status}): {types}.{self._fix()}",
+        )
 
     def _fix(self) -> str:
         if self.disk_full:
@@ -24,7 +28,10 @@ class RefusedError(ServerError):
         if self.status == 401:
             return " Check ESSTACK_USERNAME and ESSTACK_PASSWORD, or ESSTACK_API_KEY."
         if self.status == 403 and "license" not in self.reason:
-            return " Grant this user or API key the privilege that it names."
+            return (
+                " Grant this user or API key the privilege that it names. To scan an alias takes `read` on the "
+                "indices behind it too."
+            )
         if self.status == 413:
             return " Raise http.max_content_length, or the limit of a proxy in front of it."
         if self.passing:
@@ -39,7 +46,19 @@ def _reasons(error: Any) -> Iterator[str]:
             yield from _reasons(error["reason"])
         elif error.get("type"):
             yield error["type"]
-        for deeper in (error.get("caused_by"), *error.get("root_cause", ()), *error.get("suppressed", ())):
+        for deeper in _causes(error):
             yield from _reasons(deeper)
     elif error:
         yield " ".join(str(error).split())
+
+
+def _types(error: Any) -> Iterator[str]:
+    """Unlike a reason, a type never quotes the request."""
+    if isinstance(error, dict):
+        yield from filter(None, [error.get("type")])
+        for deeper in (error.get("reason"), *_causes(error)):
+            yield from _types(deeper)
+
+
+def _causes(error: dict[str, Any]) -> list[Any]:
+    return [error.get("caused_by"), *error.get("root_cause", ()), *error.get("suppressed", ())]

@@ -12,7 +12,7 @@ from esstack.elastic.foreign_mapping import ForeignMapping
 from esstack.elastic.index import Encode, SearchIndex, Vectors
 from esstack.elastic.reading import multi_search, scan
 from esstack.elastic.requests import Json, filtered, multi_match
-from esstack.elastic.template import Template
+from esstack.elastic.template import load_templates
 from esstack.errors import ModelError, UsageError
 from esstack.field_names import PASSAGE_NAMES, column_name
 from esstack.progress import log
@@ -39,8 +39,8 @@ class ForeignIndex(SearchIndex):
     @classmethod
     def of(cls, client: Client, name: str, mappings: Sequence[Json], settings: Settings) -> "ForeignIndex":
         mapping = ForeignMapping(name, mappings)
-        templates = [Template.load(path) for path in (settings.template, settings.baseline) if path]
-        doubtful = [path for template in templates for path in mapping.check(template)]
+        templates = load_templates(settings)
+        doubtful = mapping.check(templates)
         templated = [path for template in templates for path, for_text in template.fields.items() if for_text]
         searched, parts = mapping.text_fields(settings.text_fields, templated)
         parts = {role: paths for role, paths in parts.items() if paths}

@@ -101,16 +101,16 @@ class ForeignMapping:
             )
         return field.path
 
-    def check(self, template: Template) -> list[str]:
+    def check(self, templates: Sequence[Template]) -> list[str]:
         """The server matches nothing in a field that it lacks, and says nothing. Returns the doubtful fields."""
         known, doubtful = self.leaves | self._runtime, []
-        for path in template.fields:
+        for name, path in ((template.name, path) for template in templates for path in template.fields):
             if path in known or "*" in path or path.startswith("_"):
                 continue
             parent = next((name for name in known if path.startswith(f"{name}.")), None)
             if parent is None:
                 raise UsageError(
-                    f"The template {template.name} searches '{path}', which '{self._index}' does not have, so "
+                    f"The template {name} searches '{path}', which '{self._index}' does not have, so "
                     "that part would match nothing. Correct or remove it. The closest fields are: "
                     f"{', '.join(difflib.get_close_matches(path, known, 5, 0)) or 'none'}."
                 )

@@ -3,9 +3,11 @@
 from esstack.elastic.builds import Build, describe_indices, list_builds
 from esstack.elastic.connection import Client
 from esstack.elastic.foreign_index import ForeignIndex
+from esstack.elastic.foreign_mapping import ForeignMapping
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.own_index import OwnIndex
 from esstack.elastic.record import IndexRecord
+from esstack.elastic.template import load_templates
 from esstack.errors import ServerError, UsageError
 from esstack.settings import Settings
 
@@ -18,6 +20,7 @@ def open_index(client: Client, name: str, settings: Settings) -> SearchIndex:
         raise missing_index(client, name)
     for index, mapping in mappings.items():
         if len(mappings) == 1 and (record := IndexRecord.from_mappings(index, mapping)):
+            ForeignMapping(name, [mapping]).check(load_templates(settings))
             return OwnIndex.of(client, Build(index, record, serving=True))
     return ForeignIndex.of(client, name, list(mappings.values()), settings)
 

@@ -102,7 +102,8 @@ def complete_hits(reply: dict[str, Any], subject: str) -> list[dict[str, Any]]:
     if "error" in reply:
         raise RefusedError(reply.get("status", 500), reply["error"], subject)
     if reply.get("timed_out"):
-        raise ServerError(f"Elasticsearch timed out on {subject}. Check its load and its search timeout.")
+        message = "Elasticsearch timed out on {}. Check its load and its search timeout."
+        raise ServerError(message.format(subject), loggable=message.format("a search"))
     shards = reply.get("_shards", {})
     if shards.get("failed"):
         raise RefusedError(

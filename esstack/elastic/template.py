@@ -13,6 +13,7 @@ from typing import Any
 from esstack.elastic.requests import Json, filtered
 from esstack.errors import UsageError
 from esstack.records import Request
+from esstack.settings import Settings
 
 QUERY_NAMES = ("query", "query_string", "query_text", "q", "keywords", "search_term", "text")
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
@@ -147,6 +148,10 @@ class Template:
 
         whole = PLACEHOLDER.fullmatch(node)
         return value(whole) if whole else PLACEHOLDER.sub(lambda match: str(value(match)), node)
+
+
+def load_templates(settings: Settings) -> list[Template]:
+    return [Template.load(path) for path in (settings.template, settings.baseline) if path]
 
 
 def _parse(text: str) -> Any:

@@ -74,7 +74,7 @@ class Comparison:
 
     @property
     def regressed(self) -> bool:
-        return self.verdict == "worse" or bool(self.broken_budgets)
+        return bool(self.result.regressions or self.broken_budgets)
 
     def to_json(self) -> dict[str, Any]:
         own = {
@@ -172,15 +172,25 @@ def _base_judgments(folders: Sequence[SavedResults], files: Sequence[Path]) -> J
             f"These results cannot be compared, as their judgments or protocol differ: {details}. Evaluate both "
             "with the same judgments and options."
         )
-    return folders[0].judgments
+    # Traffic is no part of the protocol, so either folder may be the one that has it.
+    return max(
+        (saved.judgments for saved in reversed(folders)),
+        key=lambda j: any(q.traffic_weight for q in j.queries),
+    )
 
 
 def _moved_most(result: Verdict, judgments: Judgments) -> list[dict[str, Any]]:
     texts = {query.id: query.text or query.id for query in judgments.queries}
-    ordered = sorted(result.by_query.items(), key=lambda item: item[1][1] - item[1][0])
-    losses = [item for item in ordered[:MOVERS] if item[1][1] < item[1][0]]
+    emptied = set(result.emptied)
+    ordered = sorted(
+        result.by_query.items(), key=lambda item: (item[0] not in emptied, item[1][1] - item[1][0])
+    )
+    losses = [item for item in ordered[:MOVERS] if item[1][1] < item[1][0] or item[0] in emptied]
     wins = [item for item in ordered[-MOVERS:] if item[1][1] > item[1][0]]
-    return [{"query_id": id, "query": texts[id], "a": a, "b": b} for id, (a, b) in losses + wins]
+    return [
+        {"query_id": id, "query": texts[id], "a": a, "b": b, "emptied": id in emptied}
+        for id, (a, b) in losses + wins
+    ]
 
 
 def _broken_budgets(side: Side, max_latency_ms: float | None, max_fallback_rate: float | None) -> list[str]:
@@ -191,10 +201,12 @@ def _broken_budgets(side: Side, max_latency_ms: float | None, max_fallback_rate:
             "A bare run has no latency or fallbacks to hold to a budget. Give a results folder as B."
         )
     stages = side.saved.summary["stages"][: side.saved.stage_names.index(str(side.stage)) + 1]
-    latency, fallbacks = (
-        stages[-1]["total_latency_ms"]["p95"],
-        max(stage["fallback_rate"] for stage in stages),
+    summary, latency = side.saved.summary, stages[-1]["total_latency_ms"]["p95"]
+    of_rewriters = (
+        sum(row["fallbacks"].values()) / summary["protocol"]["queries"]
+        for row in summary.get("rewriters", ())
     )
+    fallbacks = max([*(stage["fallback_rate"] for stage in stages), *of_rewriters])
     broken = []
     if max_latency_ms is not None and latency > max_latency_ms:
         broken.append(f"p95 latency is {latency:,.1f} ms, over the budget of {max_latency_ms:g}")

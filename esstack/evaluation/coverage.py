@@ -17,18 +17,19 @@ PAGE = 1000
 IDS_TRIED = 50
 
 
-def missing_products(index: SearchIndex, judgments: Judgments) -> list[str]:
-    """The judged ids that the index lacks. Raises if so few are there that a score would mean nothing."""
+def missing_products(index: SearchIndex, judgments: Judgments) -> set[tuple[str, str]]:
+    """The locales and ids of judged products that the index lacks. Raises if a score would mean nothing."""
     by_locale: defaultdict[str, set[str]] = defaultdict(set)
     for query in judgments.queries:
         by_locale[query.locale].update(query.grades)
-    missing = []
+    lacking = []
     for locale, judged in by_locale.items():
         ids = sorted(judged)
         for start in range(0, len(ids), PAGE):
             page = ids[start : start + PAGE]
             present = index.present(Request("", locale, tuple(page)))
-            missing += [id for id in page if id not in present]
+            lacking += [(locale, id) for id in page if id not in present]
+    missing = [id for _, id in lacking]
     total = sum(map(len, by_locale.values()))
     if total - len(missing) < LEAST_SHARE_FOUND * total:
         held = ", ".join(f"'{product.id}'" for product in islice(index.products(), 3))
@@ -49,7 +50,7 @@ def missing_products(index: SearchIndex, judgments: Judgments) -> list[str]:
             "%s of %s judged ids are not in the index, such as %s. No stage can find them, which lowers every score.",
             f"{len(missing):,}", f"{total:,}", ", ".join(missing[:3]),
         )  # fmt: skip
-    return missing
+    return set(lacking)
 
 
 def _field_holding(index: SearchIndex, ids: list[str]) -> str | None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from esstack.data.trec import Run
-from esstack.evaluation.metrics import MAIN_METRIC, Scorer
+from esstack.evaluation.metrics import MAIN_METRIC, UNJUDGED, Scorer
 from esstack.evaluation.statistics import Estimate
 
 CEILING_DEPTHS = (10, 20, 30, 50, 100, 200, 500, 1000)
@@ -21,36 +22,49 @@ SMALLEST_SLICE = 8
 class Diagnosis:
     ceilings: dict[int, float]
     """The best nDCG@10 that any reranker could reach on the top so many candidates."""
+    attainable: dict[str, float]
+    """By query, the score of a perfect ranking of the products that are in the index and pass its filters."""
     losses: dict[str, dict[str, float]]
-    """By query, then by cause: its share of the distance from a perfect score."""
+    """By query, then by cause: its share of the distance from the attainable score."""
 
     def summary(self) -> dict[str, Any]:
-        means = {cause: float(np.mean([loss[cause] for loss in self.losses.values()])) for cause in CAUSES}
-        return {"ceilings": {str(depth): score for depth, score in self.ceilings.items()}, "losses": means}
+        return {
+            "ceilings": {str(depth): score for depth, score in self.ceilings.items()},
+            "losses": {cause: fmean(loss[cause] for loss in self.losses.values()) for cause in CAUSES},
+            "unattainable": {
+                "share": 1 - fmean(self.attainable.values()),
+                "queries": [query for query, score in self.attainable.items() if not score],
+            },
+        }
 
 
-def diagnose(scorer: Scorer, candidates: Run, final: Run, rerank_depth: int) -> Diagnosis:
-    def ceiling(depth: int) -> Any:
+def diagnose(scorer: Scorer, findable: Run, candidates: Run, final: Run, rerank_depth: int) -> Diagnosis:
+    """`findable` holds the judged products that each query could find at all."""
+
+    def best_order(run: Run, depth: int | None = None) -> Any:
         best = {
-            q: [*sorted(candidates[q][:depth], key=lambda id: -gains.get(id, 0)), *candidates[q][depth:10]]
+            q: [
+                *sorted(run[q][:depth], key=lambda id: -gains.get(id, 0)),
+                *(run[q][depth:10] if depth else ()),
+            ]
             for q, gains in scorer.gains.items()
         }
         return scorer.values(MAIN_METRIC, best)
 
     deepest = max(map(len, candidates.values()))
     depths = sorted({depth for depth in (*CEILING_DEPTHS, rerank_depth) if 0 < depth < deepest} | {deepest})
-    ceilings = {depth: ceiling(depth) for depth in depths}
-    retrieved, reranked = ceilings[deepest], ceilings[min(rerank_depth or deepest, deepest)]
-    parts = (
-        np.array([1 - retrieved, retrieved - reranked, reranked - scorer.values(MAIN_METRIC, final)])
-        .clip(0)
-        .T
+    ceilings = {depth: best_order(candidates, depth) for depth in depths}
+    attainable, retrieved = best_order(findable), ceilings[deepest]
+    reranked = ceilings[min(rerank_depth or deepest, deepest)]
+    parts = np.array(
+        [attainable - retrieved, retrieved - reranked, reranked - scorer.values(MAIN_METRIC, final)]
     )
     return Diagnosis(
         {depth: float(scores.mean()) for depth, scores in ceilings.items()},
+        dict(zip(scorer.query_ids, attainable.tolist(), strict=True)),
         {
             query: dict(zip(CAUSES, row, strict=True))
-            for query, row in zip(scorer.query_ids, parts.tolist(), strict=True)
+            for query, row in zip(scorer.query_ids, parts.clip(0).T.tolist(), strict=True)
         },
     )
 
@@ -89,7 +103,7 @@ def advise(summary: Mapping[str, Any]) -> list[str]:
         advice.append(
             f"{last['name']} fell back on {last['fallback_rate']:.0%} of queries. Mend that before judging it."
         )
-    unjudged = 1 - last["metrics"]["judged@10"]
+    unjudged = last["labels_top10"][UNJUDGED]
     if unjudged > 0.2 and summary["protocol"]["has_irrelevant"]:
         advice.append(
             f"{unjudged:.0%} of the final top 10 is unjudged and scores nothing. More labels come first: "
@@ -104,7 +118,8 @@ def advise(summary: Mapping[str, Any]) -> list[str]:
             "`esstack train ltr`, `esstack tune` or a stronger reranker may mend that",
         }[cause]
         advice.append(
-            f"The largest loss, {losses[cause]:.3f} of {1 - score:.3f}, is relevant products that are {meaning}."
+            f"The largest loss, {losses[cause]:.3f} of {sum(losses.values()):.3f}, is relevant products that are "
+            f"{meaning}."
         )
     weak = [
         row

@@ -14,13 +14,14 @@ from esstack.evaluation.coverage import missing_products
 from esstack.evaluation.diagnosis import diagnose
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.leaks import leaked
-from esstack.evaluation.metrics import DEFAULT_METRICS, MAIN_METRIC, Measure, Scorer
-from esstack.evaluation.results import SHOWN, UNJUDGED, Results, StageResult, label_names
-from esstack.evaluation.running import BATCH, Pace, StageRun, run_queries
-from esstack.evaluation.slices import slice_queries, weight_of
+from esstack.evaluation.metrics import DEFAULT_METRICS, MAIN_METRIC, UNJUDGED, Measure, Scorer
+from esstack.evaluation.results import SHOWN, Results, StageResult, label_names
+from esstack.evaluation.running import BATCH, TIMED_QUERIES, Pace, StageRun, run_queries
+from esstack.evaluation.slices import slice_queries
 from esstack.evaluation.statistics import Estimate
 from esstack.evaluation.verdict import corrected, judge
 from esstack.files import fingerprint
+from esstack.progress import log
 from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.pipeline import Pipeline, check_query
 from esstack.records import JudgedQuery, Judgments, Product, Request, Usage
@@ -51,6 +52,7 @@ class Trial:
         self.judgments = replace(judgments, queries=list(self.queries.values()))
         self.requests = {id: to_request(query, protocol) for id, query in self.queries.items()}
         index = pipeline.index
+        self.missing = missing_products(index, judgments)
         # Tags and traffic are left out: they change no score.
         scored = sorted(
             fingerprint(
@@ -71,7 +73,7 @@ class Trial:
             "candidates": protocol.candidates,
             "filters": list(protocol.filters),
             "unjudged_queries": len(judgments.queries) - len(self.queries),
-            "missing_products": len(missing_products(index, judgments)),
+            "missing_products": len(self.missing),
             "has_irrelevant": self.scorer.has_irrelevant,
             "judgments": judgments.origin,
             "judgments_hash": fingerprint(scored),
@@ -106,12 +108,20 @@ def evaluate(
             **trial.protocol,
             "mrr_cutoff": max(len(step.ids) for run in runs.values() for step in run.steps.values()),
             "trained_queries": len(trained_on),
-            "fusion": feeder.description if isinstance(feeder, HybridRetriever) else None,
+            "fusion": _fusion(feeder, trial, queries_per_second)
+            if isinstance(feeder, HybridRetriever)
+            else None,
         },
         stages=_with_tests(stages, scorer),
         judgments=trial.judgments,
         scorer=scorer,
-        diagnosis=diagnose(scorer, runs[feeder.name].run, stages[-1].run, rerank_depth),
+        diagnosis=diagnose(
+            scorer,
+            _findable(trial, pipeline, queries_per_second),
+            runs[feeder.name].run,
+            stages[-1].run,
+            rerank_depth,
+        ),
         slices=slice_queries(
             trial.judgments.queries,
             {q: {p.brand for p in found.values()} for q, found in products.items()},
@@ -144,7 +154,7 @@ def _summarise(
         for metric, by_query in scores.items()
         if Measure.parse(metric).is_share
     }
-    weights = [weight_of(query) for query in trial.queries.values()]
+    weights = [query.traffic_weight for query in trial.queries.values()]
     weighted = (
         {metric: Estimate.of(values, weights) for metric, values in plain.items()} if any(weights) else {}
     )
@@ -187,6 +197,41 @@ def _with_tests(stages: Sequence[StageResult], scorer: Scorer) -> list[StageResu
         )
         for stage in stages
     ]
+
+
+def _fusion(hybrid: HybridRetriever, trial: Trial, per_second: float | None) -> str:
+    """`export` hands out the native request, so what was measured must hold for it too."""
+    method = hybrid.settings.fusion
+    if not hybrid.native:
+        return f"{method}, in Python"
+    pace, differing = Pace(per_second), 0
+    for request in (checked := list(trial.requests.values())[:TIMED_QUERIES]):
+        pace.wait()
+        differing += not hybrid.agrees_with_native(request)
+    if differing:
+        log.warning(
+            "The server's %s fusion differs from esstack's on %d of %d queries.",
+            method,
+            differing,
+            len(checked),
+        )
+        return f"{method}, native, but unlike esstack's own on {differing} of {len(checked)} queries"
+    return f"{method}, native"
+
+
+def _findable(trial: Trial, pipeline: Pipeline, per_second: float | None) -> dict[str, list[str]]:
+    """For each query, its products of any gain that are in the index and pass its filters."""
+    pace, findable = Pace(per_second), {}
+    for id, request in trial.requests.items():
+        gains = trial.scorer.gains[id]
+        ids = [
+            product for product in gains if gains[product] and (request.locale, product) not in trial.missing
+        ]
+        if ids and (request.filters or request.scope):
+            pace.wait()
+            ids = list(pipeline.index.present(replace(request, candidates=tuple(ids))))
+        findable[id] = ids
+    return findable
 
 
 def _shown_products(

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.results import FORMAT, Results
 from esstack.evaluation.unjudged import pairs_to_label
 from esstack.evaluation.verdict import considered_depth
-from esstack.files import replacing, write_text
+from esstack.files import write_text
+from esstack.outputs import OutputFolder, finish_interrupted
 from esstack.progress import log
 from esstack.records import JudgedQuery, Judgments
 
@@ -29,6 +31,7 @@ QUERIES_FILE = "queries.json"
 class SavedResults:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        finish_interrupted(folder)
         self.summary = self._read(METRICS_FILE)
         if not isinstance(self.summary, dict) or "record" not in self.summary:
             raise DataError(f"{folder / METRICS_FILE} was not written by `esstack evaluate`.")
@@ -76,34 +79,25 @@ class SavedResults:
             raise DataError(f"{self.folder} holds no whole results: {name} is missing or damaged.") from None
 
 
-def prepare_folder(folder: Path) -> None:
-    """Fails before the work rather than after it."""
-    if (folder / QRELS_FILE).exists() and not (folder / "runs").is_dir():
-        raise UsageError(
-            f"{folder / QRELS_FILE} is not from an evaluation, and would be overwritten. Choose another --out."
-        )
-    try:
-        (folder / "runs").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"Cannot write results into {folder}: {error.strerror}.") from None
+def results_folder(path: Path, stages: Iterable[str], inputs: Collection[Path]) -> OutputFolder:
+    runs = [run_path(Path(), stage).as_posix() for stage in stages]
+    names = [METRICS_FILE, REPORT_FILE, CHART_FILE, QRELS_FILE, QUERIES_FILE, *runs]
+    return OutputFolder.checked(path, "evaluate", names, inputs)
 
 
-def save_results(results: Results, folder: Path) -> None:
-    """metrics.json goes first and comes back last, so a folder that has it is whole and of one run."""
+def save_results(results: Results, folder: OutputFolder) -> None:
     from esstack.evaluation.chart import draw_comparison
     from esstack.evaluation.report import render_report
 
-    prepare_folder(folder)
-    _forget_earlier_run(folder)
     summary = results.summary()
-    for stage in results.stages:
-        write_run(run_path(folder, stage.name), stage.run, stage.name)
-    write_qrels(folder / QRELS_FILE, {query.id: query.grades for query in results.judgments.queries})
-    with replacing(folder / CHART_FILE) as scratch:
-        draw_comparison(summary, scratch)
-    _save_queries(results, folder / QUERIES_FILE)
-    write_text(folder / REPORT_FILE, render_report(results, summary, _export_pairs(results, folder)))
-    write_text(folder / METRICS_FILE, json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
+    with folder.writing() as new:
+        for stage in results.stages:
+            write_run(run_path(new, stage.name), stage.run, stage.name)
+        write_qrels(new / QRELS_FILE, {query.id: query.grades for query in results.judgments.queries})
+        draw_comparison(summary, new / CHART_FILE)
+        _save_queries(results, new / QUERIES_FILE)
+        write_text(new / METRICS_FILE, json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
+        write_text(new / REPORT_FILE, render_report(results, summary, _export_pairs(results, folder.path)))
 
 
 def run_path(folder: Path, stage: str) -> Path:
@@ -116,6 +110,7 @@ def _save_queries(results: Results, path: Path) -> None:
             "query": query.to_json(),
             "scores": {stage.name: stage.per_query[MAIN_METRIC][query.id] for stage in results.stages},
             "losses": results.diagnosis.losses[query.id],
+            "attainable": results.diagnosis.attainable[query.id],
             "titles": results.titles[query.id],
             "traces": {s.name: traces for s in results.stages if (traces := s.steps[query.id].traces)},
         }
@@ -129,6 +124,7 @@ def _save_queries(results: Results, path: Path) -> None:
 def _export_pairs(results: Results, folder: Path) -> Path | None:
     first, last = results.baseline, results.stages[-1]
     if last is first or not last.against[first.name].unjudged_could_reverse:
+        discard_if_unlabelled(folder / PAIRS_FILE)
         return None
     pairs = pairs_to_label(first.run, last.run, results.scorer.gains, considered_depth(MAIN_METRIC))
     path = export_pairs(folder / PAIRS_FILE, pairs, results.judgments, results.titles)
@@ -138,12 +134,3 @@ def _export_pairs(results: Results, folder: Path) -> Path | None:
         scale_of(results.judgments), path, run_path(folder, first.name), folder, path,
     )  # fmt: skip
     return path
-
-
-def _forget_earlier_run(folder: Path) -> None:
-    with contextlib.suppress(DataError):
-        earlier = SavedResults(folder)
-        (folder / METRICS_FILE).unlink()
-        discard_if_unlabelled(folder / PAIRS_FILE)
-        for stage in earlier.stage_names:
-            run_path(folder, stage).unlink(missing_ok=True)

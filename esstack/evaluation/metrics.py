@@ -18,6 +18,7 @@ from esstack.evaluation.gains import Gains
 from esstack.records import Judgments
 
 MAIN_METRIC = "ndcg@10"
+UNJUDGED = "Unjudged"
 DEFAULT_METRICS = (MAIN_METRIC, "mrr", "recall@100", "judged@10")
 # Our name: trec_eval's measure over the whole list, and its measure with a cut-off.
 FAMILIES = {
@@ -88,6 +89,7 @@ class Scorer:
         self._evaluators: dict[str, Any] = {}
         queries = [query for query in judgments.queries if any(grade >= 0 for grade in query.grades.values())]
         self.query_ids = [query.id for query in queries]
+        self.traffic = {query.id: query.traffic_weight for query in queries}
         self._model_labels = model_labels(queries)
         self.gains = {q.id: {id: gains.by_grade[g] for id, g in q.grades.items() if g >= 0} for q in queries}
         self.has_irrelevant = any(0 in judged.values() for judged in self.gains.values())
@@ -140,6 +142,9 @@ class Scorer:
     def means(self, scores: Scores) -> dict[str, float]:
         return {measure.name: measure.mean(list(scores[measure.name].values())) for measure in self.measures}
 
+    def relevant(self, query: str) -> set[str]:
+        return {id for id, is_relevant in self._binary[query].items() if is_relevant > 0}
+
     def unjudged_share(self, run: Run, depth: int) -> float:
         unjudged = [
             id not in judged for query, judged in self.gains.items() for id in run.get(query, ())[:depth]
@@ -167,7 +172,7 @@ class Scorer:
 
     def _when_empty(self, key: str, query: str) -> float:
         if key == "num_rel":
-            return sum(relevant > 0 for relevant in self._binary[query].values())
+            return len(self.relevant(query))
         return math.log(1e-5) if key.startswith("gm_") else float(key == "num_q")
 
 

@@ -12,7 +12,7 @@ from esstack.files import fingerprint
 from esstack.ranking.cross_encoding import CrossEncoderReranker
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrieval import DenseRetriever
-from esstack.settings import Settings
+from esstack.settings import Settings, back_end
 
 TEMPLATES = ("template", "baseline", "synonyms")
 """Files whose text is recorded in place of their path."""
@@ -31,6 +31,7 @@ def make_record(pipeline: Pipeline, settings: Settings) -> dict[str, Any]:
             for stage, i in infos.items()
         },
         "settings": ranking,
+        "llm_at_own_address": bool(settings.llm and settings.llm_server(back_end(settings.llm))),
         "templates": templates,
         "settings_hash": fingerprint([ranking, templates]),
     }

@@ -11,9 +11,10 @@ from esstack.evaluation.chart import stage_scatter
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.results import SHOWN, Results, label_names
 from esstack.evaluation.tables import protocol_text, rewriter_table, stage_notes, stage_table, verdict_table
-from esstack.evaluation.wording import evidence, overall
+from esstack.evaluation.wording import evidence, overall, reservations
 
 MOST_QUERIES_LISTED = 2000
+UNANSWERABLE = "nothing relevant to find"
 
 
 def render_report(results: Results, summary: Mapping[str, Any], pairs_file: Path | None) -> str:
@@ -27,7 +28,7 @@ def render_report(results: Results, summary: Mapping[str, Any], pairs_file: Path
         last=last,
         verdict=facts["verdict"] if facts else "undecided",
         title=title,
-        evidence=evidence(facts) if facts else [],
+        evidence=[*evidence(facts), *reservations(facts)] if facts else [],
         pairs_file=pairs_file and pairs_file.name,
         notes=[protocol_text(results.protocol), *stage_notes(summary)],
         rewriter_table=rewriter_table(summary),
@@ -59,14 +60,22 @@ def _queries(results: Results) -> dict[str, Any]:
         for id in ids:
             slices.setdefault(id, []).append(name)
     queries = []
-    for query in sorted(results.judgments.queries, key=lambda query: final[query.id])[:MOST_QUERIES_LISTED]:
+    attainable = results.diagnosis.attainable
+    worst_first = sorted(
+        results.judgments.queries, key=lambda q: (not attainable[q.id], final[q.id] - attainable[q.id])
+    )
+    for query in worst_first[:MOST_QUERIES_LISTED]:
         tops = [stage.steps[query.id].ids[:SHOWN] for stage in results.stages]
         shown = {id: position for position, id in enumerate(dict.fromkeys(id for top in tops for id in top))}
         titles = results.titles[query.id]
         queries.append(
             {
                 "text": query.text,
-                "slices": [*slices.get(query.id, []), *query.filters],
+                "slices": [
+                    *slices.get(query.id, []),
+                    *query.filters,
+                    *[UNANSWERABLE] * (not attainable[query.id]),
+                ],
                 "scores": [round(stage.per_query[MAIN_METRIC][query.id], 3) for stage in results.stages],
                 "losses": {
                     cause: round(loss, 2) for cause, loss in results.diagnosis.losses[query.id].items()

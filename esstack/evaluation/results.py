@@ -13,7 +13,6 @@ from esstack.evaluation.wording import results_text
 from esstack.records import Judgments, Step, Usage
 
 FORMAT = 1
-UNJUDGED = "Unjudged"
 MAX_LABELS = 6
 SHOWN = 10
 

@@ -23,15 +23,11 @@ def slice_queries(
     for query in queries if seen else ():
         slices["trained on" if query.id in seen else "not trained on"].append(query.id)
     counted = sorted((query for query in queries if query.traffic), key=lambda query: -(query.traffic or 0))
-    total, before = sum(map(weight_of, counted)), 0.0
+    total, before = sum(query.traffic_weight for query in counted), 0.0
     for query in counted:
         slices[f"traffic: {('head', 'torso', 'tail')[min(2, int(3 * before / total))]}"].append(query.id)
-        before += weight_of(query)
+        before += query.traffic_weight
     return {name: ids for name, ids in sorted(slices.items()) if len(ids) < len(queries)}
-
-
-def weight_of(query: JudgedQuery) -> float:
-    return query.weight or query.traffic or 0.0
 
 
 def _slices_of(query: JudgedQuery, brands: Collection[str]) -> Iterator[str]:

@@ -32,6 +32,15 @@ class Estimate:
         variance = float(shares**2 @ (sample - mean) ** 2) * effective / (effective - 1)
         return cls(mean, math.sqrt(variance), effective - 1)
 
+    @classmethod
+    def of_fixed_weights(cls, values: ArrayLike, weights: ArrayLike) -> "Estimate":
+        """Every query tells how far one may stray, so this can test a mean that a few heavy queries decide."""
+        sample, shares = np.asarray(values, float), np.asarray(weights, float) / np.sum(weights)
+        plain = cls.of(sample)
+        return cls(
+            float(shares @ sample), plain.error * math.sqrt(len(sample) * shares @ shares), plain.freedom
+        )
+
     def interval(self, lowest: float = -1.0, highest: float = 1.0) -> list[float]:
         """The 95% interval, within what the metric can be."""
         margin = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * self.error

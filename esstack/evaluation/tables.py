@@ -72,6 +72,7 @@ def verdict_table(summary: Mapping[str, Any]) -> Table:
             stage["name"],
             other,
             facts["verdict"]
+            + f" ({other} finds nothing)" * facts["a_is_broken"]
             + " (unjudged hits)"
             * (facts["unjudged_could_reverse"] and facts["interval"][0] * facts["interval"][1] > 0),
             f"{facts['difference']:+.3f}",
@@ -181,7 +182,12 @@ def protocol_text(protocol: Mapping[str, Any]) -> str:
 
 
 def stage_notes(summary: Mapping[str, Any]) -> list[str]:
-    notes = []
+    notes, apart = [], summary["diagnosis"]["unattainable"]
+    if apart["share"] >= 0.0005:
+        notes.append(
+            f"No ranking can score above {1 - apart['share']:.3f}: relevant products are not in the index, are "
+            f"filtered out or were never judged. For {len(apart['queries']):,} of the queries there is none to find."
+        )
     for stage in summary["stages"]:
         name, usage = stage["name"], stage["usage"]
         if stage["empty_queries"]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from esstack.evaluation.statistics import ALPHA
 from esstack.evaluation.tables import (
     aligned,
     label_table,
@@ -21,6 +20,8 @@ Facts = Mapping[str, Any]
 
 
 def headline(facts: Facts, a: str, b: str) -> str:
+    if facts["a_is_broken"]:
+        return f"No verdict: {a} finds nothing for {facts['empty_share'][0]:.0%} of the queries, so mend that first"
     if facts["verdict"] == "undecided":
         return f"Undecided: these judgments cannot tell {b} from {a}"
     return f"{b} is {facts['verdict']} than {a}"
@@ -48,6 +49,8 @@ def evidence(facts: Facts) -> list[str]:
         f"The {'estimated ' * facts['estimated']}difference is {facts['difference']:+.3f} "
         f"(95% interval {low:+.3f} to {high:+.3f}, p = {facts['p_value']:.2g}{corrected}).",
     ]
+    if traffic := facts["by_traffic"]:
+        sentences.append(f"Weighted by traffic, it is {traffic['difference']:+.3f}.")
     if facts["estimated"]:
         sentences.append(
             "The estimate takes the hits that are still unjudged to be like those that were just labelled."
@@ -58,7 +61,7 @@ def evidence(facts: Facts) -> list[str]:
             f"Unjudged hits ({shares[0]:.0%} and {shares[1]:.0%} of the top) could plausibly reverse that. "
             f"On judged hits alone, {metric} goes from {scores[0]:.3f} to {scores[1]:.3f}."
         )
-    elif facts["verdict"] == "undecided" and facts["detectable"]:
+    elif facts["verdict"] == "undecided" and facts["detectable"] and not facts["a_is_broken"]:
         sentences.append(
             f"These queries would reliably show a difference of {facts['detectable']:.3f} or more."
         )
@@ -73,12 +76,43 @@ def results_text(summary: Mapping[str, Any]) -> str:
         aligned(verdict_table(summary), 3) if len(summary["stages"]) > 1 else "",
         aligned(rewriter_table(summary)),
         "\n".join(summary["advice"]),
-        "{}: {:+.3f} nDCG@10 ({:+.3f} to {:+.3f}).".format(title, facts["difference"], *facts["interval"])
-        if facts
-        else "",
+        _conclusion(title, facts) if facts else "",
         aligned(stage_table(summary)),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _conclusion(title: str, facts: Facts) -> str:
+    if facts["a_is_broken"]:
+        return f"{title}."
+    gain = "{}: {:+.3f} nDCG@10 ({:+.3f} to {:+.3f}).".format(title, facts["difference"], *facts["interval"])
+    return " ".join([gain, *reservations(facts)])
+
+
+def reservations(facts: Facts) -> list[str]:
+    """What speaks against a system that wins on the mean."""
+    return (
+        [f"But {'; and '.join(facts['regressions'])}."]
+        if facts["regressions"] and facts["difference"] >= 0
+        else []
+    )
+
+
+def _gate(facts: Facts) -> str:
+    """It never says that nothing was lost, unless nothing was."""
+    if reasons := [*facts["regressions"], *facts["broken_budgets"]]:
+        doubt = facts["regressions"] and facts["unjudged_could_reverse"] and facts["difference"] < 0
+        return (
+            f"The gate fails: {'; '.join(reasons)}."
+            + " Only labels for B's unjudged hits can clear it." * bool(doubt)
+        )
+    if not (facts["wins"] or facts["losses"]):
+        return "The gate passes: no query's score differs."
+    fall = f": the fall of {-facts['difference']:.3f} could be chance" if facts["difference"] < 0 else ""
+    return (
+        f"The gate passes{fall}. A loss of {facts['detectable']:.3f} or more would be caught four times in five"
+        f"{', were all hits judged' * facts['unjudged_could_reverse']}."
+    )
 
 
 def comparison_text(facts: Facts, *, gate: bool = False, markdown: bool = False) -> str:
@@ -88,7 +122,11 @@ def comparison_text(facts: Facts, *, gate: bool = False, markdown: bool = False)
         f"**{title}**" if markdown else f"{title}.",
         f"A: {plain(facts['names'][0])}  \nB: {plain(facts['names'][1])}",
     ]
-    notes = [*evidence(facts), *(f"Budget broken: {budget}." for budget in facts["broken_budgets"])]
+    notes = evidence(facts)
+    if gate:
+        blocks.insert(1, f"**{_gate(facts)}**" if markdown else _gate(facts))
+    else:
+        notes += [*reservations(facts), *(f"Budget broken: {budget}." for budget in facts["broken_budgets"])]
     if facts["pairs_file"]:
         notes.append(
             f"Fill in grades ({facts['scale']}) from the top of {plain(facts['pairs_file'])} "
@@ -100,20 +138,12 @@ def comparison_text(facts: Facts, *, gate: bool = False, markdown: bool = False)
         notes.append("--export FILE writes the pairs to label.")
     if facts["same_evaluation"] and facts["verdict"] != "undecided":
         notes.append("This is a single test. `evaluate` corrects for all its tests, so it may be less sure.")
-    if gate and not facts["regressed"] and not facts["detectable"]:
-        notes.append("No regression was found: no query's score differs, and any loss would have shown.")
-    elif gate and not facts["regressed"]:
-        notes.append(
-            f"No regression was found. A loss of {facts['detectable']:.3f} or more would be caught four times in "
-            f"five{', were the hits judged' * facts['unjudged_could_reverse']}; "
-            f"equal systems fail at most {ALPHA:.0%} of the time."
-        )
     blocks.append("\n".join(notes))
     rows = [
         [
             plain(" ".join(re.findall(r"[^\x00-\x20\x7f-\x9f]+", row["query"]))[:70]),
             f"{row['a']:.3f}",
-            f"{row['b']:.3f}",
+            "no hits" if row["emptied"] else f"{row['b']:.3f}",
             f"{row['b'] - row['a']:+.3f}",
         ]
         for row in facts["moved"]

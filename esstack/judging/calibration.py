@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Any
 
+from esstack.data.labels import shuffled
 from esstack.data.trec import Run
 from esstack.errors import BudgetError, DataError
 from esstack.evaluation.gains import Gains
@@ -16,7 +17,6 @@ from esstack.evaluation.unjudged import judged_only
 from esstack.judging import agreement
 from esstack.judging.jury import Ruling
 from esstack.judging.pool import Case, Pool, tops
-from esstack.judging.query_lists import shuffled
 from esstack.judging.sitting import Sitting
 from esstack.judging.wording import calibration_text
 from esstack.records import JudgedQuery, Judgments, Product

@@ -13,6 +13,7 @@ from esstack.judging.rubric import Rubric
 from esstack.models.llm.client import Llm
 from esstack.models.llm.contracts import Choice, Prompt
 from esstack.models.llm.product_text import QUERY_WORDS, as_data, llm_text
+from esstack.models.llm.registry import check_one_server
 from esstack.ranking.llm.method import SHORT_TITLE, answered, fitted
 from esstack.records import Product, Usage
 from esstack.settings import Settings
@@ -134,9 +135,4 @@ def _check(models: Sequence[str], settings: Settings, repeats: int) -> None:
         raise UsageError("Judging needs a model. Pass --llm, as in: --llm ollama:qwen3:4b")
     if not 1 <= repeats <= MAX_REPEATS:
         raise UsageError(f"repeats must be from 1 to {MAX_REPEATS}, not {repeats}.")
-    servers = {spec.partition(":")[0] for spec in [*models, settings.llm] if spec} - {"local"}
-    if settings.llm_url and len(servers) > 1:  # One service's key must not go to another's address.
-        raise UsageError(
-            f"llm_url is one address, but {' and '.join(sorted(servers))} need one each. Unset it, and use "
-            "OLLAMA_HOST, OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
-        )
+    check_one_server(models, settings)

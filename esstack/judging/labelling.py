@@ -1,5 +1,6 @@
 """Has a jury label pairs into a file, from where an earlier run left off."""
 
+import random
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,12 +8,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from esstack.judging.label_file import LabelFile
+from esstack.data.labels import MODEL_COLUMN
+from esstack.data.qrels_store import PAIR_COLUMNS, Label, QrelsStore
+from esstack.errors import UsageError
+from esstack.judging.jury import Jury
 from esstack.judging.pool import Case
 from esstack.judging.sitting import Sitting
 from esstack.judging.wording import labelled_text
 
 SECONDS_BETWEEN_SAVES = 10
+JUDGE_COLUMNS = (*PAIR_COLUMNS, MODEL_COLUMN)
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,25 +47,44 @@ class Labelled:
         return labelled_text(self.to_json())
 
 
+def check_judge(store: QrelsStore, jury: Jury) -> None:
+    """A file holds one judge and one rubric."""
+    for held in store.labels():
+        if (
+            held.grade
+            and held.model
+            and (held.model, held.notes.get("rubric")) != (jury.name, jury.rubric.version)
+        ):
+            other = "under another rubric" if held.model == jury.name else f"by {held.model!r}"
+            raise UsageError(f"{store.path} holds labels {other}. Choose another --out.")
+
+
 def label(
-    sitting: Sitting, cases: Sequence[Case], file: LabelFile, words: Mapping[float, str], limit: int | None
+    sitting: Sitting, cases: Sequence[Case], store: QrelsStore, words: Mapping[float, str], limit: int | None
 ) -> Labelled:
-    wanted = [case for case in cases if case.query.grades.get(case.product, -1) < 0 and not file.has(case)]
-    names = words or sitting.jury.rubric.names
-    given: Counter[float] = Counter()
-    file.save()  # A file that cannot be written must fail before the first paid call.
+    done = {(held.query.id, held.product) for held in store.labels() if held.grade}
+    wanted = [case for case in cases if case.query.grades.get(case.product, -1) < 0 and case.key not in done]
+    jury, given, unsaved = sitting.jury, Counter[float](), list[Label]()
+    names = words or jury.rubric.names
+    store.add([])  # A file that cannot be written must fail before the first paid call.
     saved_at = time.monotonic()
     try:
         for case, product, ruling in sitting.rulings(wanted[:limit]):
-            file.add(case, product, ruling, sitting.jury, words)
+            notes = {
+                "title": product.label,
+                "confidence": f"{ruling.confidence:.2f}",
+                "rubric": jury.rubric.version,
+            }
+            grade = words.get(ruling.grade, f"{ruling.grade:g}")
+            unsaved.append(Label(case.query, case.product, grade, jury.name, notes))
             given[ruling.grade] += 1
             if time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
-                file.save()
-                saved_at = time.monotonic()
+                store.add(unsaved)
+                unsaved, saved_at = [], time.monotonic()
     finally:
-        file.save()
+        store.add(unsaved)
     return Labelled(
-        out=file.path,
+        out=store.path,
         queries=len({case.query.id for case in cases}),
         pairs=len(cases),
         known=len(cases) - len(wanted),
@@ -74,10 +98,18 @@ def label(
 
 
 def export_blind(
-    sitting: Sitting, cases: Sequence[Case], file: LabelFile, path: Path, size: int, seed: int
-) -> None:
-    """People get the text that the model got."""
+    sitting: Sitting, cases: Sequence[Case], store: QrelsStore, blind: QrelsStore, size: int, seed: int
+) -> bool:
+    """A random sample of the model's pairs, with the text that it read and with neither its label nor the rank."""
     by_key = {case.key: case for case in cases}
-    drawn = [by_key[key] for key in file.shuffled(seed) if key in by_key][:size]
-    found = (pair for batch in sitting.pool.batches(drawn) for pair in batch)
-    file.write_blind(path, {case.key: sitting.jury.text_of(product) for case, product in found if product})
+    keys = sorted({(held.query.id, held.product) for held in store.labels() if held.model} & by_key.keys())
+    drawn = [by_key[key] for key in random.Random(seed).sample(keys, min(size, len(keys)))]
+    labels = [
+        Label(
+            case.query, case.product, notes={"title": product.label, "details": sitting.jury.text_of(product)}
+        )
+        for batch in sitting.pool.batches(drawn)
+        for case, product in batch
+        if product
+    ]
+    return bool(labels) and blind.start_over(labels)

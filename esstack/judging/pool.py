@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from esstack.data.qrels_store import PAIR_COLUMNS
 from esstack.data.tables.opening import open_table
 from esstack.data.tables.table import Dialect
 from esstack.data.tables.values import as_text
@@ -12,7 +13,6 @@ from esstack.data.tables.writing import restore
 from esstack.data.trec import Run
 from esstack.errors import DataError
 from esstack.evaluation.evaluate import Protocol, to_request
-from esstack.evaluation.labelling import COLUMNS
 from esstack.evaluation.running import Pace, run_queries
 from esstack.ranking.pipeline import Pipeline
 from esstack.records import JudgedQuery, Judgments, Product, Request
@@ -41,10 +41,8 @@ class Pool:
     def runs(self, queries: Iterable[JudgedQuery]) -> dict[str, Run]:
         """By stage."""
         requests = {query.id: self._request(query) for query in queries}
-        return {
-            name: stage.run
-            for name, stage in run_queries(self.pipeline, requests, self.per_second).stages.items()
-        }
+        runs = run_queries(self.pipeline, requests, self.per_second, timed_queries=0)
+        return {name: stage.run for name, stage in runs.stages.items()}
 
     def batches(self, cases: Iterable[Case]) -> Iterator[list[tuple[Case, Product | None]]]:
         """With each product's text, or None if the index lacks it."""
@@ -66,12 +64,12 @@ def tops(query: JudgedQuery, runs: Mapping[str, Run], top: int) -> list[Case]:
 
 def open_pairs(path: Path, base: Judgments) -> list[Case]:
     """The rows of a `to-label.csv` that nobody has graded, in its order."""
-    table, _ = open_table(path, {name: [name] for name in COLUMNS}, Dialect())
+    table, _ = open_table(path, {name: [name] for name in PAIR_COLUMNS}, Dialect())
     if not {"query_id", "product_id"} <= table.headers.keys():
         raise DataError(f"{path.name} needs the columns query_id and product_id, as to-label.csv has.")
     queries, cases = {query.id: query for query in base.queries}, {}
     for number, cells in table.rows():
-        id, text, product = (restore(as_text(cells.get(name, ""))) for name in COLUMNS[:3])
+        id, text, product = (restore(as_text(cells.get(name, ""))) for name in PAIR_COLUMNS[:3])
         if id not in queries or text.split() not in ([], queries[id].text.split()):
             raise DataError(
                 f"{table.where(number)}: query {id[:60]} is not in {base.origin}. Name the judgments that "

@@ -10,8 +10,8 @@ from esstack.elastic.record import META_KEY
 from esstack.elastic.requests import Json
 from esstack.errors import ServerError
 from esstack.evaluation.folder import SavedResults
-from esstack.evaluation.metrics import MAIN_METRIC
-from esstack.evaluation.results import SHOWN, UNJUDGED, label_names
+from esstack.evaluation.metrics import MAIN_METRIC, UNJUDGED
+from esstack.evaluation.results import SHOWN, label_names
 
 PAGE = 500
 
@@ -52,6 +52,7 @@ def query_documents(saved: SavedResults) -> list[Json]:
                     MAIN_METRIC: scores[stage],
                     "change": scores[stage] - scores[saved.stage_names[0]],
                     "losses": entry["losses"] if place["final"] else {},  # They explain the last score only.
+                    "attainable": entry.get("attainable", 1.0),  # 0.2.0 did not record it.
                     "hits": hits,
                     # Kibana's tables take a list of objects apart, field by field.
                     "top_hits": "\n".join("{rank}. [{label}] {title}".format_map(hit) for hit in hits),

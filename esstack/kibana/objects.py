@@ -103,7 +103,7 @@ def _rows() -> list[tuple[int, list[Panel]]]:
     return [
         (14, charts),
         (11, [_table("Stages", "stages", figures, ["step"])]),
-        (24, [_table("Worst queries", "queries", worst, [MAIN_METRIC], FINAL)]),
+        (24, [_table("Worst queries", "queries", worst, [MAIN_METRIC], f"{FINAL} and attainable > 0")]),
         (24, [_table("Each query at each stage", "queries", every, ["query_id", "step"])]),
     ]
 

@@ -1,8 +1,9 @@
-"""Runs several retrievers in one round trip and fuses them, on the server if it can."""
+"""Fuses BM25 and kNN. Each runs once: both lists come back in one round trip, or else the server fuses them."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from itertools import chain
+from math import isclose
 
 from esstack.defaults import similarity_floor
 from esstack.elastic.capabilities import missing_fusion, why_no_native_fusion
@@ -14,6 +15,8 @@ from esstack.ranking.retrieval import IndexRetriever
 from esstack.records import Ranking, Request, Step
 from esstack.settings import Settings
 
+COMPARED_HITS = 10
+
 
 class HybridRetriever:
     name = "hybrid"
@@ -24,15 +27,20 @@ class HybridRetriever:
         settings: Settings,
         members: Sequence[IndexRetriever],
         weights: Sequence[float],
+        *,
+        lists_needed: bool,
     ) -> None:
+        """A native reply lacks the two lists' own scores, so `lists_needed` by a later stage rules it out."""
         self.index, self.settings, self.members = index, settings, members
         self.floor = similarity_floor(settings, index.vectors.model if index.vectors else "")
+        self.lists_needed = lists_needed or (self.floor is not None and self.floor.each > -1)
         self.window = settings.window or settings.depth
         # Plain RRF weighs each list by 1.
         self.weights = [weight * (len(weights) if settings.fusion == "rrf" else 1) for weight in weights]
 
     @cached_property
     def native(self) -> bool:
+        """Whether the server can do this fusion."""
         method = self.settings.fusion
         if not self.settings.native_fusion or not all(member.fuses_natively for member in self.members):
             return False
@@ -43,19 +51,35 @@ class HybridRetriever:
         self._announce(reason)
         return reason is None
 
-    @property
-    def description(self) -> str:
-        return f"{self.settings.fusion}, {'native' if self.native else 'in Python'}"
-
     def retrieve(self, requests: Sequence[Request]) -> list[Ranking]:
-        try:
-            return self._retrieve(requests)
-        except RefusedError as refusal:
-            if not (self.native and (reason := missing_fusion(refusal))):
-                raise
-        self.native = False  # A trial licence has just run out.
-        self._announce(reason)
-        return self._retrieve(requests)
+        if not self.lists_needed and not any(request.variants for request in requests) and self.native:
+            try:
+                return [Ranking((Step.by_score(self.name, scores),)) for scores in self._natively(requests)]
+            except RefusedError as refusal:
+                if not (reason := missing_fusion(refusal)):
+                    raise
+                self.native = False  # A trial licence has just run out.
+                self._announce(reason)
+        own = [member.searches(requests, self.window) for member in self.members]
+        replies = iter(self.index.search(list(chain(*own))))
+        lists = zip(*[member.steps(requests, replies, self.window) for member in self.members], strict=True)
+        return [
+            Ranking((*steps, self.fuse(request, steps)))
+            for request, steps in zip(requests, lists, strict=True)
+        ]
+
+    def agrees_with_native(self, request: Request) -> bool:
+        """Whether the server's fusion and esstack's give the same top scores."""
+        # A native retriever takes no sort, so these lists too break their ties as the server likes.
+        bodies = [member.bodies([request], self.window)[0] for member in self.members]
+        unsorted = [(request, {k: v for k, v in body.items() if k != "sort"}, self.window) for body in bodies]
+        lists = [Step("", tuple(scores), scores) for scores in self.index.search(unsorted)]
+        (native,) = self._natively([request])
+        theirs, ours = (
+            sorted(scores.values(), reverse=True)[: min(COMPARED_HITS, self.settings.depth)]
+            for scores in (native, self._fused(lists))
+        )
+        return len(theirs) == len(ours) and all(map(partial(isclose, abs_tol=1e-5), theirs, ours))
 
     def native_body(self, bodies: Sequence[Json]) -> Json:
         settings = self.settings
@@ -63,16 +87,8 @@ class HybridRetriever:
             settings.fusion, bodies, weights=self.weights, window=self.window, rrf_k=settings.rrf_k
         )
 
-    def fuse(
-        self, request: Request, lists: Sequence[Step], native: Mapping[str, float] | None = None
-    ) -> Step:
-        if native is not None:
-            scores = native
-        elif self.settings.fusion == "rrf":
-            scores = reciprocal_rank_fusion(lists, self.weights, self.settings.rrf_k)
-        else:
-            scores = linear_fusion(lists, self.weights)
-        fused = Step.by_score(self.name, scores, self.settings.depth)
+    def fuse(self, request: Request, lists: Sequence[Step]) -> Step:
+        fused = Step.by_score(self.name, self._fused(lists), self.settings.depth)
         # Whoever narrows a search wants the best of what is left, however far off.
         narrowed = request.filters or request.scope or request.candidates is not None
         if not narrowed and (strangers := self.non_matches(request, lists)):
@@ -93,25 +109,21 @@ class HybridRetriever:
             return set(cosines)
         return {id for id, cosine in cosines.items() if cosine < self.floor.each}
 
-    def _retrieve(self, requests: Sequence[Request]) -> list[Ranking]:
-        # A native reply lacks the members' own ranks and scores, which every hit shows and the blend needs.
-        own = [member.searches(requests, self.window) for member in self.members]
-        natively = self.native and not any(request.variants for request in requests)
-        fused = [
-            (parts[0][0], self.native_body([body for _, body, _ in parts]), self.settings.depth)
-            for parts in (zip(*own, strict=True) if natively else ())
-        ]
-        replies = iter(self.index.search([*chain(*own), *fused]))
-        lists = zip(*[member.steps(requests, replies, self.window) for member in self.members], strict=True)
-        return [
-            Ranking((*steps, self.fuse(request, steps, next(replies, None))))
-            for request, steps in zip(requests, lists, strict=True)
-        ]
+    def _fused(self, lists: Sequence[Step]) -> dict[str, float]:
+        if self.settings.fusion == "rrf":
+            return reciprocal_rank_fusion(lists, self.weights, self.settings.rrf_k)
+        return linear_fusion(lists, self.weights)
+
+    def _natively(self, requests: Sequence[Request]) -> list[dict[str, float]]:
+        bodies = zip(*(member.bodies(requests, self.window) for member in self.members), strict=True)
+        depth = self.settings.depth
+        return self.index.search(
+            [(r, self.native_body(own), depth) for r, own in zip(requests, bodies, strict=True)]
+        )
 
     def _announce(self, reason: str | None) -> None:
-        method = self.settings.fusion
-        self.index.tell(
-            f"Fusing in Python, by the same formula as native {method}, which this server lacks ({reason})."
-            if reason
-            else f"Fusing with the server's native {method} retriever."
-        )
+        if reason:
+            self.index.tell(
+                f"Fusing in Python, by the same formula as native {self.settings.fusion}, which this server lacks "
+                f"({reason})."
+            )

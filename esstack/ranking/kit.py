@@ -60,7 +60,11 @@ class Kit:
         if index.vectors:
             dense = DenseRetriever(index, settings, index.vectors, self.models)
             weights = list(self.retrieval_blend.retrieval_weights.values())
-            retrievers += [dense, HybridRetriever(index, settings, [lexical, dense], weights)]
+            rescored = bool(at_least or settings.ltr or self.choices.reranker != "none")
+            retrievers += [
+                dense,
+                HybridRetriever(index, settings, [lexical, dense], weights, lists_needed=rescored),
+            ]
         return retrievers
 
     def lexical(self, settings: Settings) -> IndexRetriever:

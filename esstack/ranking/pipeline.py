@@ -8,9 +8,8 @@ from itertools import takewhile
 from esstack.elastic.index import SearchIndex
 from esstack.errors import UsageError
 from esstack.ranking.contracts import BASELINE, Reranker, Retriever, Rewriter, is_paid, reach
-from esstack.records import Hits, Product, Ranking, Request
+from esstack.records import MAX_QUERY_CHARACTERS, Hits, Product, Ranking, Request
 
-MAX_QUERY_CHARACTERS = 10_000
 MAX_HISTORY = 100
 
 

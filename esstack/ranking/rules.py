@@ -1,11 +1,13 @@
 """The last stage: the shop's own rules. Elasticsearch picks their products, so `where` means what a filter does."""
 
+import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from esstack.elastic.fields import filter_clauses, find_name
 from esstack.elastic.index import SearchIndex
+from esstack.elastic.reading import multi_search_replies
 from esstack.elastic.requests import Json
 from esstack.ranking.kit import Kit
 from esstack.records import LIST_FIELDS, Product, Ranking, Request, Step
@@ -38,6 +40,19 @@ class Rules:
     def picks(self, rule: Rule) -> Json:
         by_id = [self.index.by_id(rule.ids)] if rule.ids else []
         return {"bool": {"filter": [*by_id, *filter_clauses(rule.where, self.index.fields)]}}
+
+    def warn_of_idle_rules(self) -> None:
+        """A mistyped block would otherwise let its products through unnoticed."""
+        bodies = [{"query": self.picks(rule), "size": 0, "track_total_hits": 1} for rule in self.rules]
+        searches = [("to check the rules", {"index": self.index.target}, body) for body in bodies]
+        for number, (rule, reply) in enumerate(
+            zip(self.rules, multi_search_replies(self.index.client, searches), strict=True), 1
+        ):
+            if not reply["hits"]["total"]["value"]:
+                picked = ", ".join([*rule.ids[:3], *rule.where])
+                self.index.tell(
+                    f"Rule {number} ({rule.action} {picked}) matches no product.", logging.WARNING
+                )
 
     def clauses(self, action: str, request: Request) -> list[Json]:
         return [self.picks(rule) for rule in self.rules if rule.action == action and rule.applies_to(request)]
@@ -123,4 +138,8 @@ def group_of(product: Product, field: str) -> str | None:
 
 def rules_stage(kit: Kit) -> Rules | None:
     rules, collapse, cap = kit.settings.rules, kit.settings.collapse, kit.settings.cap
-    return Rules(kit.index, rules, collapse, cap) if rules or collapse or cap else None
+    if not (rules or collapse or cap):
+        return None
+    stage = Rules(kit.index, rules, collapse, cap)
+    stage.warn_of_idle_rules()
+    return stage

@@ -1,5 +1,6 @@
 """Searches, impressions and clicks as JSON Lines, in the User Behavior Insights schema."""
 
+import errno
 import os
 import uuid
 from collections.abc import Mapping, Sequence
@@ -9,13 +10,18 @@ from typing import Any
 
 import orjson
 
+from esstack.errors import UsageError
 from esstack.progress import log
+
+RECORD_START = b'{"application":'
 
 
 class ClickLog:
     def __init__(self, path: Path) -> None:
         self._path = path
         path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_file() and path.stat().st_size and not _starts_with_a_record(path):
+            raise UsageError(f"{path} is not a click log, and would be added to. Choose another --click-log.")
         self._append([])
 
     def search(
@@ -40,10 +46,22 @@ class ClickLog:
 
     def _append(self, records: Sequence[Mapping[str, Any]]) -> None:
         """Opened anew each time, so that the file can be rotated; one write, so that lines never mix."""
+        lines = b"".join(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records)
         with open(
-            self._path, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)
+            self._path, "a+b", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)
         ) as file:
-            file.write(b"".join(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records))
+            if file.seekable() and file.seek(0, os.SEEK_END):
+                file.seek(-1, os.SEEK_END)
+                if file.read(1) != b"\n":  # A full disk tore the last line, which must not swallow these.
+                    lines = b"\n" + lines
+            if file.write(lines) != len(lines):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def _starts_with_a_record(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(len(RECORD_START))
+    return RECORD_START.startswith(start.partition(b"\n")[0])  # The first line may be torn.
 
 
 def _event(action: str, product: str, position: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from esstack.errors import for_the_log
 from esstack.progress import log
 from esstack.ranking.contracts import is_paid, reach
 from esstack.ranking.pipeline import Pipeline
@@ -60,7 +61,7 @@ class Forgiving:
             except TimeoutError:
                 work.cancel()
             except Exception as error:
-                log.warning("The stage %s failed: %s", self.name, error)
+                log.warning("The stage %s failed: %s", self.name, for_the_log(error))
                 return "failed"
         return "out of time"
 

@@ -126,6 +126,8 @@ def _window(pipeline: Pipeline, ranking: Ranking) -> Step:
 def _matching(pipeline: Pipeline, request: Request, ranking: Ranking, unfiltered: Sequence[str]) -> Json:
     """Products that have the query's words, or are in its window without filters."""
     index, ran = pipeline.index, {step.name for step in ranking.steps}
+    if HybridRetriever.name in ran:  # Native fusion leaves no step for its members.
+        ran |= {retriever.name for retriever in pipeline.retrievers}
     lexical = [r for r in pipeline.retrievers if isinstance(r, IndexRetriever) and r.name in ran - {"dense"}]
     body = lexical[-1].bodies([request], 1)[0] if lexical else {}
     words = {"bool": {"must": body.get("query", {"match_none": {}}), "filter": body.get("post_filter", [])}}

@@ -7,7 +7,7 @@ from typing import Any
 
 from esstack.evaluation.tables import protocol_text
 from esstack.evaluation.verdict import Verdict
-from esstack.evaluation.wording import capitalised, evidence, headline
+from esstack.evaluation.wording import capitalised, evidence, headline, reservations
 from esstack.training.log_test import LogTest
 
 
@@ -46,6 +46,7 @@ class Trained:
             lines += [
                 f"{title}, on {self.tested_queries:,} queries {how}.",
                 *evidence(facts),
+                *reservations(facts),
             ]
             lines += [protocol_text(self.protocol), ""]
         elif not self.log_test:

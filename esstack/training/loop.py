@@ -17,6 +17,7 @@ from esstack.evaluation.leaks import seen_queries
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.verdict import Verdict, judge
 from esstack.files import fingerprint, locked, write_text
+from esstack.outputs import OutputFolder
 from esstack.progress import log
 from esstack.ranking.kit import Kit
 from esstack.ranking.pipeline import Pipeline
@@ -25,7 +26,7 @@ from esstack.settings import DEFAULT_CONFIG
 from esstack.training.card import Trained
 from esstack.training.log_test import LogTest
 from esstack.training.workshop import Method, Workshop
-from esstack.tuning.settings_file import check_folder, write_settings
+from esstack.tuning.settings_file import write_settings
 
 TIMED_QUERIES = 20
 HELD_OUT_SHARE = 3  # One in so many, where there is a single split.
@@ -33,12 +34,11 @@ HELD_OUT_SHARE = 3  # One in so many, where there is a single split.
 
 def train(method: Method) -> Trained:
     shop, started = method.workshop, time.monotonic()
-    check_folder(shop.out)
     with (
         locked(shop.settings.home / "locks" / f"{fingerprint(shop.out)}.training", "training"),
         closing(method),
     ):
-        _check_model_folder(shop)
+        _output(method, shop.out)
         _start_or_resume(method)
         judged = list(shop.trial.requests) if shop.trial and method.folds else []
         held_out = _cross_validate(method, judged) if judged else {}
@@ -79,36 +79,37 @@ def train(method: Method) -> Trained:
             "after": Kit(shop.index, shop.settings, shop.models).reranker_label,
             "trained_queries": sorted(seen),
         }
-        write_text(built / CARD_FILE, json.dumps(card, indent=2, default=str))
-        if model.exists():
-            model.rename(shop.scratch / "replaced")
-        folder.mkdir(exist_ok=True)
-        built.rename(model)
-        write_text(folder / "card.md", f"{trained}\n")
+        with _output(method, folder).writing() as new:
+            shutil.copytree(built, new / "model")
+            write_text(new / "model" / CARD_FILE, json.dumps(card, indent=2, default=str))
+            write_text(new / "card.md", f"{trained}\n")
+            write_settings(new, folder, shop.settings, changes if trained.adopted else {})
         if spares_winner:
             log.warning("The model that won before stays in %s, unchanged.", shop.out)
-        write_settings(folder, shop.settings, changes if trained.adopted else {})
         shutil.rmtree(shop.scratch)
     return trained
 
 
 def _is_adopted(wins: bool, result: Verdict | None, log_test: LogTest | None) -> bool:
-    if log_test is None:
-        return wins
-    verdicts = {log_test.verdict, result and result.verdict}
-    return (wins or "better" in verdicts) and "worse" not in verdicts
+    by_log = log_test and log_test.verdict
+    return (wins or by_log == "better") and by_log != "worse" and not (result and result.regressions)
 
 
-def _check_model_folder(shop: Workshop) -> None:
-    for model in (shop.out / "model", shop.out / "rejected" / "model"):
-        if model.exists() and not read_card(model):
-            raise UsageError(
-                f"{model} is not a model that esstack trained, and would be replaced. Choose another --out."
-            )
-        if any(Path(name).resolve() == model.resolve() for name in shop.pipeline({}).model_names):
-            raise UsageError(
-                f"The present stack runs on {model}, which would be replaced. Choose another --out."
-            )
+def _output(method: Method, folder: Path) -> OutputFolder:
+    shop, model = method.workshop, folder / "model"
+    if model.exists() and not read_card(model):
+        raise UsageError(
+            f"{model} is not a model that esstack trained, and would be replaced. Choose another --out."
+        )
+    inputs = [
+        *shop.settings.files,
+        *map(Path, shop.pipeline({}).model_names),
+        *(Path(method.options[name]) for name in ("teacher", "student") if method.options.get(name)),
+        *(shop.trial.judgments.files if shop.trial else ()),
+    ]
+    return OutputFolder.checked(
+        folder, "train", [f"model/{CARD_FILE}", "card.md", DEFAULT_CONFIG.name], inputs
+    )
 
 
 def _start_or_resume(method: Method) -> None:

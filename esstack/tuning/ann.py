@@ -22,12 +22,13 @@ from esstack.errors import ServerError, UsageError
 from esstack.evaluation.chart import curves
 from esstack.models.encoder import unit_length
 from esstack.models.info import Floats
+from esstack.outputs import OutputFolder
 from esstack.progress import log, progress
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrieval import DenseRetriever
 from esstack.settings import Settings, VectorIndex
 from esstack.tuning.scratch import own, scratch_name
-from esstack.tuning.sweep import Row, Sweep
+from esstack.tuning.sweep import SWEEP_FILES, Row, Sweep
 
 QUERIES = 50
 PAGE = 1000
@@ -153,8 +154,7 @@ class Bench:
 def sweep_ann(pipeline: Pipeline, settings: Settings, grid: Grid, out: Path | None) -> Sweep:
     index = own(pipeline.index)
     builds = grid.builds(index.recipe.hnsw_m)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
+    folder = out and OutputFolder.checked(out, "sweep ann", SWEEP_FILES, settings.files)
     rows: list[Row] = []
     notes = []
     with scratch_name(index.client, settings.home) as scratch:
@@ -183,7 +183,7 @@ def sweep_ann(pipeline: Pipeline, settings: Settings, grid: Grid, out: Path | No
         "Memory is the page cache that Elastic's sizing formula gives.".format(**protocol)
     )
     sweep = Sweep(rows, protocol, notes)
-    if out:
+    if folder:
         panels: dict[str, dict[str, list[tuple[float, float, str]]]] = {
             title: {} for title in SCENARIOS.values()
         }
@@ -198,7 +198,9 @@ def sweep_ann(pipeline: Pipeline, settings: Settings, grid: Grid, out: Path | No
                 panels[SCENARIOS[row["scenario"]]].setdefault(name, []).append(
                     (row["latency_ms"], row["recall"], "")
                 )
-        sweep.save(out, curves(panels, "Median ms, as num_candidates grows", f"Recall@{grid.top}"))
+        chart = curves(panels, "Median ms, as num_candidates grows", f"Recall@{grid.top}")
+        with folder.writing() as new:
+            sweep.save(new, folder.path, chart)
     return sweep
 
 

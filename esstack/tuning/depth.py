@@ -14,11 +14,13 @@ from esstack.evaluation.chart import curves
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.statistics import Estimate
 from esstack.evaluation.tables import protocol_text
+from esstack.outputs import OutputFolder
 from esstack.progress import progress
+from esstack.settings import DEFAULT_CONFIG
 from esstack.tuning.choosing import Chooser
 from esstack.tuning.rehearsal import Changes, Rehearsal
-from esstack.tuning.settings_file import check_folder, write_settings
-from esstack.tuning.sweep import Row, Sweep
+from esstack.tuning.settings_file import write_settings
+from esstack.tuning.sweep import SWEEP_FILES, Row, Sweep
 
 TIMED_QUERIES = 20
 
@@ -31,7 +33,9 @@ def sweep_depth(
     models: Sequence[str],
     max_latency_ms: float | None,
 ) -> Sweep:
-    check_folder(out)
+    folder = out and OutputFolder.checked(
+        out, "sweep depth", [*SWEEP_FILES, DEFAULT_CONFIG.name], rehearsal.inputs
+    )
     settings, index, trial = rehearsal.settings, rehearsal.index, rehearsal.trial
     present = choose(settings, settings.kind or index.kind, index.locales)
     if not models and present.reranker == "none":
@@ -72,13 +76,16 @@ def sweep_depth(
         ],
         best | {"cross_validated": float(honest)},
     )
-    if out:
-        sweep.notes.append(f"Settings: {write_settings(out, settings, chosen)}")
+    if folder:
+        sweep.notes.append(f"Settings: {folder.path / DEFAULT_CONFIG}")
         lines: dict[str, list[tuple[float, float, str]]] = {}
         for row in rows:
             name = f"{Path(row['model']).name}, {row['tokens']} tokens" if row["depth"] else "no reranker"
             lines.setdefault(name, []).append((row["latency_ms"], row[MAIN_METRIC], str(row["depth"] or "")))
-        sweep.save(out, curves({"Points are rerank depths": lines}, "Whole query, median ms", "nDCG@10"))
+        chart = curves({"Points are rerank depths": lines}, "Whole query, median ms", "nDCG@10")
+        with folder.writing() as new:
+            write_settings(new, folder.path, settings, chosen)
+            sweep.save(new, folder.path, chart)
     return sweep
 
 

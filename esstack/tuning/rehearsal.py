@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from esstack.data.trec import Run
@@ -49,6 +50,10 @@ class Rehearsal:
         self._fused: tuple[str, list[Ranking]] = "", []
         self._products: list[dict[str, Product]] = [{} for _ in self._requests]
         self._logits: dict[object, dict[tuple[str, str], float]] = {}
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.trial.judgments.files, *self.settings.files]
 
     def pipeline(self, changes: Changes) -> Pipeline:
         settings = self.settings.changed(**{**changes, **WITHOUT_LLM})

@@ -8,7 +8,9 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from esstack.evaluation.tables import aligned, rows_table
-from esstack.files import replacing, write_text
+from esstack.files import write_text
+
+SWEEP_FILES = ROWS_FILE, CHART_FILE = "sweep.json", "sweep.png"
 
 Row = dict[str, Any]
 
@@ -23,11 +25,10 @@ class Sweep:
     def to_json(self) -> dict[str, Any]:
         return {"rows": self.rows, "best": self.best, "protocol": self.protocol, "notes": self.notes}
 
-    def save(self, out: Path, figure: Figure) -> None:
-        with replacing(out / "sweep.png") as scratch:
-            figure.savefig(scratch, dpi=130)
-        self.notes.append(f"Chart: {out / 'sweep.png'}")
-        write_text(out / "sweep.json", json.dumps(self.to_json(), indent=2) + "\n")
+    def save(self, staging: Path, out: Path, figure: Figure) -> None:
+        figure.savefig(staging / CHART_FILE, dpi=130)
+        self.notes.append(f"Chart: {out / CHART_FILE}")
+        write_text(staging / ROWS_FILE, json.dumps(self.to_json(), indent=2) + "\n")
 
     def __repr__(self) -> str:
         return "\n".join([aligned(rows_table(self.rows), 2), "", *self.notes])

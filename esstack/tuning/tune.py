@@ -12,12 +12,14 @@ from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.tables import protocol_text
 from esstack.evaluation.unjudged import pairs_to_label
 from esstack.evaluation.verdict import Verdict, considered_depth, judge
-from esstack.evaluation.wording import capitalised, evidence, headline
+from esstack.evaluation.wording import capitalised, evidence, headline, reservations
+from esstack.outputs import OutputFolder
 from esstack.progress import progress
+from esstack.settings import DEFAULT_CONFIG
 from esstack.tuning.choosing import FOLDS, Chooser
 from esstack.tuning.rehearsal import Changes, Rehearsal
 from esstack.tuning.scratch import on_a_scratch_copy
-from esstack.tuning.settings_file import check_folder, write_settings
+from esstack.tuning.settings_file import write_settings
 from esstack.tuning.space import knobs
 
 
@@ -26,7 +28,7 @@ class Tuned:
     result: Verdict
     """Cross-validated: never the score of settings on the queries that chose them."""
     changes: Changes
-    """Empty unless the verdict is `better`."""
+    """Empty unless the verdict is `better`, with no regression."""
     trials: int
     protocol: dict[str, Any]
     config: str | None
@@ -45,6 +47,7 @@ class Tuned:
             protocol_text(self.protocol),
             f"\n{capitalised(headline(facts, 'your settings', 'tuning'))}, in {FOLDS}-fold cross-validation.",
             *evidence(facts),
+            *reservations(facts),
             *(
                 ["\nChanged:", *changes]
                 if changes
@@ -61,7 +64,7 @@ class Tuned:
 
 
 def tune(rehearsal: Rehearsal, out: Path | None, *, bm25: bool = False, seed: int = 42) -> Tuned:
-    check_folder(out)
+    folder = out and OutputFolder.checked(out, "tune", [DEFAULT_CONFIG.name], rehearsal.inputs)
     trial = rehearsal.trial
     with (
         on_a_scratch_copy(rehearsal) if bm25 else nullcontext(),
@@ -71,12 +74,15 @@ def tune(rehearsal: Rehearsal, out: Path | None, *, bm25: bool = False, seed: in
         climb = partial(chooser.climb, list(knobs(rehearsal, bm25=bm25)))
         present, held_out = chooser.run({}), chooser.held_out(climb)
         result = judge(trial.scorer, MAIN_METRIC, present, held_out)
-        changes = climb(chooser.everything) if result.verdict == "better" else {}
+        changes = climb(chooser.everything) if result.verdict == "better" and not result.regressions else {}
         pairs_file = None
         if out and result.unjudged_could_reverse:
             pairs = pairs_to_label(present, held_out, trial.scorer.gains, considered_depth(MAIN_METRIC))
             pairs_file = str(
                 export_pairs(out / PAIRS_FILE, pairs, trial.judgments, rehearsal.titles([present, held_out]))
             )
-    config = str(write_settings(out, rehearsal.settings, changes)) if out else None
+    if folder:
+        with folder.writing() as new:
+            write_settings(new, folder.path, rehearsal.settings, changes)
+    config = str(out / DEFAULT_CONFIG) if out else None
     return Tuned(result, changes, chooser.trials, trial.protocol, config, pairs_file)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
@@ -16,11 +16,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from esstack.errors import EsstackError, UsageError
+from esstack.errors import EsstackError, UsageError, for_the_log
+from esstack.filters import parse_filter
 from esstack.progress import log
 from esstack.ranking.pipeline import check_query
-from esstack.records import LIST_FIELDS, Request
-from esstack.serving.grade_book import GradeBook
+from esstack.records import LIST_FIELDS, JudgedQuery, Request
+from esstack.serving.grading import Grading
 from esstack.serving.match_set import Window
 from esstack.serving.service import OutOfTimeError, Service
 from esstack.web import schemas
@@ -34,7 +35,7 @@ RERANK_TOKENS = 256
 PAGE_HITS = 10
 
 
-def create_app(service: Service, grades: GradeBook, *, local: bool, workers: int) -> FastAPI:
+def create_app(service: Service, grading: Grading, *, local: bool, workers: int) -> FastAPI:
     settings, monitor, pool = service.settings, Monitor(), ThreadPoolExecutor(workers, "esstack-request")
 
     @asynccontextmanager
@@ -136,15 +137,16 @@ def create_app(service: Service, grades: GradeBook, *, local: bool, workers: int
             ],
             "rewrites": ranking.notes,
             "titles": {id: product.label for id, product in ranking.products.items()},
-            "grades": grades.grades(query.q),
-            "scale": list(grades.scale.items()),
+            "grades": await work(grading.grades, _judged(query.q, query.filter, query.locale, query.param)),
+            "scale": list(grading.scale.items()),
         }
 
     @app.post("/grades", status_code=204)
     async def give_grade(body: schemas.Grade) -> None:
         """Save a judgment, for `esstack evaluate --judgments`."""
         check_query(body.query)
-        await work(grades.give, body.query, body.id, body.grade)
+        query = _judged(body.query, body.filters, body.locale, body.params)
+        await work(grading.give, query, body.id, body.grade)
 
     @app.get("/healthz")
     async def healthz() -> Response:
@@ -169,17 +171,24 @@ def _static(file: str, _: Any) -> Response:
 
 
 def _request(query: schemas.SearchQuery, service: Service) -> Request:
-    parameters = {name: value for name, _, value in (pair.partition("=") for pair in query.param)}
-    filters = tuple(query.filter)
     return Request(
         query.q,
         query.locale,
-        filters=filters,
-        parameters=parameters,
+        filters=tuple(query.filter),
+        parameters=_parameters(query.param),
         deadline=service.deadline(),
         verbatim=query.verbatim,
         history=tuple(query.history),
     )
+
+
+def _judged(text: str, filters: Sequence[str], locale: str, parameters: Sequence[str]) -> JudgedQuery:
+    conditions = [str(parse_filter(condition)) for condition in filters]
+    return JudgedQuery.of_text(text, locale.lower(), conditions, parameters=_parameters(parameters))
+
+
+def _parameters(pairs: Sequence[str]) -> dict[str, str]:
+    return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
 
 
 def _encodable(text: str) -> str:
@@ -201,7 +210,7 @@ def _explain(_: Any, error: Exception) -> Response:
     if isinstance(error, UsageError | OutOfTimeError):
         return refusal(400 if isinstance(error, UsageError) else 503, _encodable(str(error)))
     # The cause may name the cluster's address and users, which are not the caller's business.
-    log.warning("%s", error)
+    log.warning("%s", for_the_log(error))
     if getattr(error, "status", None) == 400:
         return refusal(400, "Elasticsearch refused this search. The service's log has the cause.")
     return refusal(503, "The request failed. The service's log has the cause.")

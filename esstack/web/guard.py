@@ -9,6 +9,9 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from esstack.errors import for_the_log
+from esstack.progress import log
+
 MAX_BODY_BYTES = 5_000_000
 OPEN_PATHS = ("/", "/healthz", "/docs", "/openapi.json", "/page.js", "/page.css")
 """These hold no data, and do no work."""
@@ -65,6 +68,11 @@ class Guard:
         self._busy += works
         try:
             return await self._app(scope, replay, counting)
+        except Exception as error:  # The web server would log its message too.
+            log.error("%s", for_the_log(error))
+            return await refusal(500, "The request failed. The service's log has the cause.")(
+                scope, receive, counting
+            )
         finally:
             self._busy -= works
 

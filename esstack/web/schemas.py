@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from esstack.filters import MAX_FILTERS
-from esstack.ranking.pipeline import MAX_HISTORY, MAX_QUERY_CHARACTERS
+from esstack.ranking.pipeline import MAX_HISTORY
+from esstack.records import MAX_QUERY_CHARACTERS
 from esstack.settings import MAX_DEPTH
 
 Query = Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
@@ -115,3 +116,6 @@ class Grade(BaseModel):
     query: Query
     id: Name
     grade: float = Field(allow_inf_nan=False)
+    filters: list[str] = Field([], max_length=MAX_FILTERS, description="Those of the search that was graded.")
+    locale: str = Field("", max_length=40)
+    params: list[Name] = Field([], max_length=50)

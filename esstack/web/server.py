@@ -45,10 +45,10 @@ def serve(
     # A request that waits for an LLM needs a thread but no core.
     workers = stack.settings.max_requests if stack.settings.llm else usable_cores() + 1
     with listener:
-        book = stack.grade_book(index, grades, judgments)
+        grading = stack.grading(index, grades, judgments)
         app = create_app(
             stack.service(index=index, interleave=interleave, workers=workers),
-            book,
+            grading,
             local=local,
             workers=workers,
         )

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.data.judgment_files import describe_queries, read_judgments
-from esstack.data.query_files import read_queries
+from esstack.data.judgment_files import read_judgments
+from esstack.data.merging import describe_queries
 from esstack.data.query_log import draw, sample_log
 from esstack.data.tables.table import Dialect
 from esstack.data.tables.writing import defuse, restore
+from esstack.data.topics import read_topics
 from esstack.errors import DataError
 
 GRADES = {"red mug": {"007": 3, "b": 0}, "jug": {"c": 2}}
@@ -39,6 +40,16 @@ FORMS = {
             ]
         }
     ),
+    "rre-by-id.json": json.dumps(
+        {
+            "queries": [
+                {"placeholders": {"$query": q}, "relevant_documents": {d: {"gain": g} for d, g in r.items()}}
+                for q, r in GRADES.items()
+            ]
+        }
+    ),
+    "book.csv": "query,docid,First rater,anonymous\nred mug,007,3.0,\nred mug,b,0.0,0.0\njug,c,,2.0\njug,d,,\n",
+    "mixed.csv": "query,id,grade\nred mug,007,Exact\nred mug,b,0\njug,c,2\n",
     "rows.json": json.dumps(
         [{"query": q, "doc_id": d, "grade": g} for q, r in GRADES.items() for d, g in r.items()]
     ),
@@ -48,7 +59,7 @@ FORMS = {
 def read(folder, files, queries=None):
     for name, content in {**files, **(queries or {})}.items():
         (folder / name).write_text(content)
-    listed = read_queries(folder / next(iter(queries)), Dialect()) if queries else {}
+    listed = read_topics(folder / next(iter(queries)), Dialect()) if queries else []
     return describe_queries(read_judgments([folder / name for name in files], Dialect()), listed, None)
 
 
@@ -69,12 +80,25 @@ def test_every_form_gives_the_same_judgments(tmp_path, name):
             "<top><num>2</num><title>jug</title></top>"
         },
         {"topics.tsv": "1\tred mug\n2\tjug\n"},
+        {"topics.txt": "1:red mug\n2:jug\n"},
         {"topics.csv": "qid,query\n1,red mug\n2,jug\n"},
         {"queries.jsonl": '{"_id": "1", "text": "red mug"}\n{"_id": 2, "text": "jug"}'},
     ],
 )
 def test_qrels_with_topics(tmp_path, topics):
     assert grades(read(tmp_path, {"qrels.txt": QRELS}, topics)) == GRADES
+
+
+@pytest.mark.parametrize(("given", "agreed"), [((0, 3), 3), ((3, 0, 1), 1), ((1, 1, 3), 1), ((-1, -1, 2), 2)])
+def test_raters_are_joined_by_one_rule_in_every_form(tmp_path, given, agreed):
+    pair = {"query_text": "mug", "doc_id": "a", "judgements": [{"rating": grade} for grade in given]}
+    forms = {
+        "rows.csv": "query,id,grade\n" + "".join(f"mug,a,{grade}\n" for grade in given),
+        "book.json": json.dumps({"query_doc_pairs": [pair]}),
+        "book.csv": f"query,docid,{','.join('xyz'[: len(given)])}\nmug,a,{','.join(map(str, given))}\n",
+    }
+    for name, content in forms.items():
+        assert grades(read(tmp_path, {name: content})) == {"mug": {"a": agreed}}
 
 
 def test_a_query_carries_its_own_settings(tmp_path):
@@ -122,7 +146,7 @@ def test_sampling_a_log_merges_spellings_and_defuses_formulas(offline_cli, tmp_p
     (tmp_path / "log.txt").write_text("Red Mug\nred  mug\n=1+1\n\nred mug\n")
     offline_cli("sample-queries", tmp_path / "log.txt", "--out", tmp_path / "q.csv")
     assert (tmp_path / "q.csv").read_text("utf-8-sig").splitlines()[1:] == ["red mug,3,3", "'=1+1,1,1"]
-    assert {q.text: q.traffic for q in read_queries(tmp_path / "q.csv", Dialect()).values()} == {
+    assert {q.text: q.traffic for q in read_topics(tmp_path / "q.csv", Dialect())} == {
         "red mug": 3,
         "=1+1": 1,
     }

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from esstack import compare
@@ -48,6 +50,56 @@ def test_labels_for_under_half_of_the_unjudged_hits_recover_the_truth(world, tmp
     whole = compare(a, b, judgments=[tmp_path / "qrels", everything]).result
     assert not whole.estimated
     assert second.result.interval[0] < whole.difference < second.result.interval[1]
+
+
+def gate(cli, folder, grades, a, b, *flags, status):
+    flags = "--judgments", folder / "qrels", *flags, "--fail-on-regression"
+    return cli("compare", *write(folder, grades, a, b), *flags, status=status).stdout
+
+
+def test_the_gate_fails_a_loss_that_only_new_labels_could_clear(offline_cli, world, tmp_path):
+    old, pairs = world.run(1), tmp_path / "pairs.csv"
+    junk = {query: [f"junk{n}" for n in range(10)] for query in old}
+    said = gate(offline_cli, tmp_path, cut_to(old, world), old, junk, "--export", pairs, status=1)
+    assert said.startswith("Undecided") and "is significant. Only labels" in said and str(pairs) in said
+    assert "no regression" not in said.lower()
+
+
+def test_labels_clear_a_better_system_at_the_gate(offline_cli, world, tmp_path):
+    old, pairs = world.run(2), tmp_path / "pairs.csv"
+    sides = cut_to(old, world), old, world.run(1)
+    gate(offline_cli, tmp_path, *sides, "--export", pairs, status=1)
+    gate(offline_cli, tmp_path, *sides, "--judgments", label_top(pairs, world.grades, 500, pairs), status=0)
+
+
+@pytest.mark.parametrize("heavy", [1, 3])
+def test_the_gate_weighs_traffic(offline_cli, world, tmp_path, heavy):
+    old, heads = world.run(1), list(world.grades)[:heavy]
+    rows = (f"{q},{id},{g},{3000 if q in heads else 5}\n" for q in old for id, g in world.grades[q].items())
+    (tmp_path / "labels.csv").write_text("query,id,grade,traffic\n" + "".join(rows))
+    runs = write(tmp_path, {}, old, world.run(1) | {query: old[query][::-1] for query in heads})
+    said = offline_cli(
+        "compare", *runs, "--judgments", tmp_path / "labels.csv", "--fail-on-regression", status=1
+    )
+    assert "The gate fails: weighted by traffic" in said.stdout
+
+
+def test_the_gate_fails_when_one_query_stops_finding_anything(offline_cli, world, tmp_path):
+    said = gate(offline_cli, tmp_path, world.grades, world.run(2), world.run(1) | {"q7": []}, status=1)
+    assert said.startswith("B is better than A") and "for 1 of the queries that had relevant hits" in said
+    assert re.search(r"q7 +0\.\d+ +no hits", said)
+
+
+def test_the_gate_fails_a_collapse_of_too_few_queries_for_a_test(offline_cli, tmp_path):
+    world = World(4)
+    old = world.run(0.5)
+    gate(offline_cli, tmp_path, world.grades, old, {query: ids[::-1] for query, ids in old.items()}, status=1)
+
+
+def test_a_fall_that_passes_is_named(offline_cli, world, tmp_path):
+    old = world.run(1)
+    said = gate(offline_cli, tmp_path, world.grades, old, old | {"q1": old["q1"][::-1]}, status=0)
+    assert re.search(r"The gate passes: the fall of 0\.00\d could be chance", said)
 
 
 def test_an_export_never_overwrites_labels(world, tmp_path):

@@ -72,7 +72,8 @@ def test_each_loss_has_its_cause():
     judgments = Judgments([JudgedQuery(id, id, {"hit": 1}) for id in ("missing", "too_deep", "misordered")])
     ten = list("abcdefghij")
     run = {"missing": [*ten, "k"], "too_deep": [*ten, "hit"], "misordered": ["x", "y", "hit", *ten[:8]]}
-    diagnosis = diagnose(Scorer(judgments, choose_gains(judgments)), run, run, rerank_depth=10)
+    findable = {query: ["hit"] for query in run}
+    diagnosis = diagnose(Scorer(judgments, choose_gains(judgments)), findable, run, run, rerank_depth=10)
     assert {query: {c: x for c, x in loss.items() if x} for query, loss in diagnosis.losses.items()} == {
         "missing": {"missing": 1},
         "too_deep": {"too_deep": 1},

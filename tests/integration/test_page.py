@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from esstack.records import JudgedQuery
 from tests.support.browser import browser_page
 from tests.support.catalogues import load
 from tests.support.service import serving
@@ -29,4 +30,7 @@ def test_the_page_by_keyboard_alone(stack, name, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
     (query,) = stack.evaluate(index=name, judgments=tmp_path / "grades.csv").judgments.queries
     assert (query.text, query.grades) == ("script alert", {"a": 0, "b": 3})
-    assert stack.grade_book(name, tmp_path / "grades.csv").grades("Script  Alert") == query.grades
+    assert (
+        stack.grading(name, tmp_path / "grades.csv").grades(JudgedQuery.of_text("Script  Alert"))
+        == query.grades
+    )

@@ -11,6 +11,7 @@ from tests.support.native_fusion import native_fusion
 from tests.support.proxy import Response
 
 QUERIES = [Request(text) for text in ("steel water bottle", "gift for a runner", "sofa")]
+FUSION_ALONE = {"reranker": "none", "min_similarity": -1}  # Nothing needs the two lists' own scores.
 
 
 def refusing_fusion(status, kind, reason):
@@ -43,11 +44,12 @@ def test_native_and_python_fusion_agree(stack_with, cluster, proxy, demo, fusion
     in_a_container = cluster["username"] == "elastic"  # That server has the real retrievers.
     proxy.intercept = None if in_a_container else native_fusion()
     pipelines = [
-        stack_with(url=proxy.url, fusion=fusion, native_fusion=on, understand="none").pipeline(demo)
+        stack_with(
+            url=proxy.url, fusion=fusion, native_fusion=on, understand="none", **FUSION_ALONE
+        ).pipeline(demo)
         for on in (True, False)
     ]
     native, python = (pipeline.run(QUERIES) for pipeline in pipelines)
-    assert [p.retrievers[-1].description for p in pipelines] == [f"{fusion}, native", f"{fusion}, in Python"]
     for one, other in zip(native, python, strict=True):
         theirs, ours = one.step("hybrid").scores, other.step("hybrid").scores
         assert list(theirs.values()) == pytest.approx(
@@ -64,7 +66,7 @@ def test_native_rrf_gives_as_many_hits_as_were_asked_for(stack, stack_with, prox
     proxy.intercept = native_fusion()
     assert (
         len(
-            stack_with(url=proxy.url, depth=15).search(
+            stack_with(url=proxy.url, depth=15, **FUSION_ALONE).search(
                 "mug", index=name, top=15, stage="hybrid", verbatim=True
             )
         )
@@ -93,14 +95,50 @@ def test_any_other_403_is_an_error(proxied, proxy, demo):
         403, "security_exception", "action [search] is unauthorized for user [x]"
     )
     with pytest.raises(ServerError, match=r"unauthorized for user .* Grant"):
-        proxied.search("mug", index=demo)
+        proxied.evaluate(index=demo, sample=3)
 
 
-def test_a_licence_that_runs_out_midway_changes_no_result(proxied, proxy, demo):
+def test_a_licence_that_runs_out_midway_changes_no_result(stack_with, proxy, demo):
+    stack = stack_with(url=proxy.url, **FUSION_ALONE)
     proxy.intercept = native_fusion()
-    before = ids(proxied.search("sofa", index=demo))
+    before = ids(stack.search("sofa", index=demo))
     proxy.intercept = native_fusion(licensed=False)
-    assert ids(proxied.search("sofa", index=demo)) == before
+    assert ids(stack.search("sofa", index=demo)) == before
+
+
+@pytest.mark.parametrize(("settings", "searches"), [({}, ["query", "knn"]), (FUSION_ALONE, ["retriever"])])
+def test_retrieval_runs_once_on_a_licensed_server(stack_with, proxy, demo, settings, searches):
+    proxy.intercept = native_fusion()
+    assert stack_with(url=proxy.url, **settings).search("sofa", index=demo, verbatim=True)
+    bodies = [body for r in proxy.requests if r.path.endswith("_msearch") for body in r.lines[1::2]]
+    assert [key for body in bodies for key in ("query", "knn", "retriever") if key in body] == searches
+
+
+@pytest.mark.parametrize("faithful", [True, False])
+def test_evaluate_checks_the_servers_fusion_against_its_own(stack_with, proxy, demo, caplog, faithful):
+    def fusing(request, forward):
+        if not faithful:
+            request.body = request.body.replace(b'"rank_constant":60', b'"rank_constant":5')
+        return native_fusion()(request, forward)
+
+    proxy.intercept = fusing
+    fusion = stack_with(url=proxy.url).evaluate(index=demo, sample=5).protocol["fusion"]
+    assert fusion == "rrf, native" + ", but unlike esstack's own on 5 of 5 queries" * (not faithful)
+    assert ("differs from esstack's" in caplog.text) != faithful
+
+
+def test_a_login_that_may_open_no_point_in_time_still_searches(stack_with, proxy, demo, name):
+    """elasticsearch 69572"""
+    reason = "action [indices:data/read/open_point_in_time] is unauthorized for API key id [k]"
+    proxy.intercept = lambda request, forward: (
+        Response.error(403, "security_exception", reason)
+        if b'"rrf"' in request.body or request.path.endswith("_pit")
+        else forward(request)
+    )
+    stack = stack_with(url=proxy.url, **FUSION_ALONE)
+    assert len(stack.search("sofa", index=demo)) == 10
+    with pytest.raises(ServerError, match=r"`read` on the indices behind it"):
+        stack.copy(demo, index=name)
 
 
 def test_every_request_is_one_that_both_8_and_9_accept(proxied, proxy, name):

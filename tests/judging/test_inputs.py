@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.data.judgment_files import merge, read_judgments
+from esstack.data.judgment_files import read_judgments
 from esstack.data.labels import ESCI_LABELS, WANDS_LABELS, is_among
+from esstack.data.merging import merge
 from esstack.data.tables.table import Dialect
+from esstack.data.topics import read_topics
 from esstack.errors import DataError, UsageError
-from esstack.judging.query_lists import listed_queries
 from esstack.judging.rubric import FOLDER, Rubric, built_in
 from esstack.records import JudgedQuery, Judgments
 
@@ -75,7 +76,7 @@ def test_one_model_is_known_under_several_names():
 )
 def test_lists_of_queries(tmp_path, content, expected):
     (tmp_path / "queries.txt").write_text(content)
-    assert {query.id: query.text for query in listed_queries(tmp_path / "queries.txt", Dialect())} == expected
+    assert {query.id: query.text for query in read_topics(tmp_path / "queries.txt", Dialect())} == expected
 
 
 def test_the_built_in_rubric_is_on_the_scale_of_the_judgments():

@@ -161,7 +161,7 @@ def test_peoples_corrections_survive_and_other_work_is_never_overwritten(quick, 
         ({"llm": lazy.spec}, "holds labels by"),
         ({"rubric": rubric}, "another rubric"),
         ({"out": "theirs.csv"}, "not written by"),
-        ({"blind": "theirs.csv"}, "is taken"),
+        ({"blind": "theirs.csv"}, "theirs.csv exists"),
     ):
         with pytest.raises(UsageError, match=message):
             quick.judge(**job | change)

@@ -14,7 +14,7 @@ from esstack.web.app import create_app
 def serving(stack, index, folder, *, local=True, interleave=None):
     """Yields an HTTP client, whose `service` is the one that it talks to."""
     service = stack.service(index=index, interleave=interleave)
-    app = create_app(service, stack.grade_book(index, folder / "grades.csv"), local=local, workers=3)
+    app = create_app(service, stack.grading(index, folder / "grades.csv"), local=local, workers=3)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

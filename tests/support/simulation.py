@@ -10,13 +10,14 @@ from esstack.records import JudgedQuery, Judgments
 
 
 class World:
-    def __init__(self, queries, products=60):
-        self._random = np.random.default_rng(0)
+    def __init__(self, queries, products=60, seed=0):
+        self._random = np.random.default_rng(seed)
         self._grades = self._random.choice(4, (queries, products), p=[0.55, 0.15, 0.15, 0.15])
         self.grades = {
             f"q{q}": {f"p{p}": float(g) for p, g in enumerate(row)} for q, row in enumerate(self._grades)
         }
-        judgments = Judgments([JudgedQuery(id, id, grades) for id, grades in self.grades.items()])
+        self.queries = [JudgedQuery(id, id, grades) for id, grades in self.grades.items()]
+        judgments = Judgments(self.queries)
         self.scorer = Scorer(judgments, choose_gains(judgments))
 
     def run(self, noise):

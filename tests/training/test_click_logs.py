@@ -18,7 +18,7 @@ from esstack.records import Request
 from esstack.serving.click_log import ClickLog
 from esstack.training.clicks.bias import assumed, estimate_bias
 from esstack.training.clicks.learning import learn
-from esstack.training.clicks.tallies import popularity, write_judgments
+from esstack.training.clicks.tallies import judgments_store, popularity, write_judgments
 from esstack.training.clicks.value import estimate_value
 from tests.support import shoppers
 
@@ -135,9 +135,9 @@ def test_the_value_of_a_ranking_that_was_never_shown_is_estimated():
 def test_judgments_are_debiased_and_leave_the_unseen_unjudged(tmp_path):
     rows = "=mug,top,1,100,20\n=mug,deep,10,100,6\n=mug,bad,2,100,0\n=mug,glimpsed,9,2,0\nsofa,a,1,90,0\n"
     write_judgments(
-        tmp_path / "j.csv", read(tmp_path, f"query,id,rank,impressions,clicks\n{rows}"), assumed(1)
+        judgments_store(tmp_path), read(tmp_path, f"query,id,rank,impressions,clicks\n{rows}"), assumed(1)
     )
-    (query,) = read_judgments([tmp_path / "j.csv"], Dialect()).queries
+    (query,) = read_judgments([tmp_path / "click-judgments.csv"], Dialect()).queries
     assert (query.text, query.grades, query.traffic) == ("=mug", {"top": 1, "deep": 3, "bad": 0}, 100)
     assert set(query.by_model.values()) == {"debiased clicks"}
 

@@ -1,7 +1,5 @@
 """`anthropic:MODEL`."""
 
-import os
-
 from esstack.errors import import_extra
 from esstack.models.llm.choices import schema_of, unwrapped
 from esstack.models.llm.contracts import CUT_OFF, REFUSED, Prompt, Reply
@@ -20,7 +18,7 @@ class AnthropicChat:
         self._model = model
         self._service = Service(
             "Anthropic",
-            settings.llm_url or os.environ.get("ANTHROPIC_BASE_URL") or HOME_URL,
+            settings.llm_server("anthropic") or HOME_URL,
             model,
             prefix="ANTHROPIC",
             missing_model="Check the model's name, and that llm_url, if set, does not end in /v1.",

@@ -1,6 +1,5 @@
 """`ollama:MODEL`."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -26,7 +25,7 @@ class OllamaChat:
 
     def __init__(self, model: str, settings: Settings) -> None:
         self._model = model
-        host = settings.llm_url or os.environ.get("OLLAMA_HOST")
+        host = settings.llm_server("ollama")
         try:
             self._client = ollama.Client(
                 host,

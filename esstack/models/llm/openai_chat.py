@@ -1,6 +1,5 @@
 """`openai:MODEL`: OpenAI, or any server with its chat API."""
 
-import os
 from typing import Any
 
 from esstack.errors import import_extra
@@ -23,7 +22,7 @@ class OpenAiChat:
         self._model = model
         self._service = Service(
             "The OpenAI API",
-            settings.llm_url or os.environ.get("OPENAI_BASE_URL") or HOME_URL,
+            settings.llm_server("openai") or HOME_URL,
             model,
             prefix="OPENAI",
             missing_model="Check the model's name, and that llm_url, if set, ends in /v1.",

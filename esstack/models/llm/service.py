@@ -94,9 +94,11 @@ class Service:
 
     def rejection(self, status: int, message: str) -> CallFailed | ModelError:
         if status == 401:  # Not quoted: servers echo part of the key here.
-            return ModelError(f"{self._where} rejected the key (HTTP 401). Check {self._key_variable}.")
+            return ModelError.impersonal(
+                f"{self._where} rejected the key (HTTP 401). Check {self._key_variable}."
+            )
         if status == 404:
-            return ModelError(
+            return ModelError.impersonal(
                 f"{self._where} has no model '{self._model}', or the address is wrong (HTTP 404). "
                 f"{self._missing_model}"
             )
@@ -117,14 +119,19 @@ class Service:
     def stopped(self, cause: str) -> ModelError:
         return ModelError(
             f"{self._where} cannot run '{self._model}' ({self._quote(cause)}). "
-            f"Check the model's name, llm_url, {self._key_variable} and the account."
+            f"Check the model's name, llm_url, {self._key_variable} and the account.",
+            loggable=f"{self._where} rejected a request for '{self._model}'.",
         )
 
     def unreachable(self, cause: str) -> ModelError:
-        return ModelError(f"Cannot reach {self._where} ({self._quote(cause)}). Start it, or correct llm_url.")
+        return ModelError.impersonal(
+            f"Cannot reach {self._where} ({self._quote(cause)}). Start it, or correct llm_url."
+        )
 
     def foreign_reply(self) -> ModelError:
-        return ModelError(f"{self._where} answered, but not in that API's format. Correct llm_url.")
+        return ModelError.impersonal(
+            f"{self._where} answered, but not in that API's format. Correct llm_url."
+        )
 
     def _quote(self, text: str) -> str:
         for secret in self._secrets:

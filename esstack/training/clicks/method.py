@@ -14,8 +14,8 @@ from esstack.evaluation.leaks import seen_queries
 from esstack.models.trees import Trees
 from esstack.ranking.assembly import learning_point
 from esstack.training.clicks.learning import CORRECTIONS, learn
-from esstack.training.clicks.review import JUDGMENTS_FILE, MOST_QUERIES, bias_of, open_searches, rank_frequent
-from esstack.training.clicks.tallies import write_judgments
+from esstack.training.clicks.review import MOST_QUERIES, bias_of, open_searches, rank_frequent
+from esstack.training.clicks.tallies import judgments_store, write_judgments
 from esstack.training.clicks.value import earnings_among_shown, estimate_value
 from esstack.training.log_test import LogTest
 from esstack.training.workshop import Changes, Method, Workshop
@@ -43,6 +43,7 @@ class FromClicks(Method):
             raise UsageError(f"The correction is one of {', '.join(CORRECTIONS)}; not '{correction}'.")
         self.correction, self.most_queries = correction, most_queries
         self.clicks = open_searches(workshop, log, log_columns)
+        self.store = judgments_store(workshop.out)
         self.bias = bias_of(self.clicks, assume_bias)
         self.learning, self.held_out = _split(self.clicks, workshop.seed)
         if workshop.trial:
@@ -89,8 +90,8 @@ class FromClicks(Method):
             }
             for pipeline in (shop.pipeline({}), self.pipeline(changes))
         )
-        labels = write_judgments(shop.out / JUDGMENTS_FILE, self.clicks, self.bias)
-        self.facts["debiased judgments"] = f"{labels:,}, in {shop.out / JUDGMENTS_FILE}"
+        labels = write_judgments(self.store, self.clicks, self.bias)
+        self.facts["debiased judgments"] = f"{labels:,}, in {self.store.path}"
         part = "of its last fifth" if self.clicks.is_timed else "that were held out"
         return LogTest.of(
             "The debiased worth of a search, among the products shown,",

@@ -15,12 +15,11 @@ from esstack.progress import log
 from esstack.ranking.pipeline import Pipeline, check_query
 from esstack.records import Ranking, Request
 from esstack.training.clicks.bias import Bias, assumed, estimate_bias
-from esstack.training.clicks.tallies import searches, write_judgments
+from esstack.training.clicks.tallies import judgments_store, searches, write_judgments
 from esstack.training.clicks.value import Value, estimate_value
 from esstack.training.workshop import Workshop
 
 MOST_QUERIES = 2000
-JUDGMENTS_FILE = "click-judgments.csv"
 IDS_CHECKED = 1000
 
 
@@ -103,7 +102,7 @@ def review(
     most: int | None,
 ) -> Review:
     clicks = open_searches(shop, path, columns)
-    bias, judgments = bias_of(clicks, exponent), shop.out / JUDGMENTS_FILE
+    bias, store = bias_of(clicks, exponent), judgments_store(shop.out)
     ranked = rank_frequent(shop, shop.pipeline({}), clicks, most or MOST_QUERIES)
     value = estimate_value(clicks, bias, {query: ranking.ids for query, ranking in ranked})
-    return Review(bias, value, judgments, write_judgments(judgments, clicks, bias))
+    return Review(bias, value, store.path, write_judgments(store, clicks, bias))

@@ -9,12 +9,14 @@ import numpy as np
 from esstack.cards import query_key
 from esstack.data.clicks import Clicks
 from esstack.data.labels import MODEL_COLUMN
-from esstack.data.tables.writing import write_csv
+from esstack.data.qrels_store import NEEDED, Label, QrelsStore
 from esstack.models.popularity import Popularity
+from esstack.records import JudgedQuery
 from esstack.training.clicks.bias import Bias
 
 LOOKS_TO_JUDGE = 5
 TOP_GRADE = 3
+JUDGMENTS_FILE = "click-judgments.csv"
 LABELLER = "debiased clicks"
 
 
@@ -71,16 +73,26 @@ def popularity(clicks: Clicks, bias: Bias) -> Popularity:
     return Popularity(dict(overall), dict(by_query))
 
 
-def write_judgments(path: Path, clicks: Clicks, bias: Bias) -> int:
+def write_judgments(store: QrelsStore, clicks: Clicks, bias: Bias) -> int:
     """Grades the products that were looked at often enough, against the query's best. Returns how many."""
-    rows, counts = [], searches(clicks)
+    labels, counts = [], searches(clicks)
     for query, products in tally(clicks, bias).items():
         rates = {id: each.worth / each.looks for id, each in products.items() if each.looks >= LOOKS_TO_JUDGE}
         request, best = clicks.requests[query], max(rates.values(), default=0)
-        about = ["; ".join(request.filters), request.locale, round(counts[query]), LABELLER]
-        rows += [
-            [request.text, id, round(TOP_GRADE * rate / best), *about] for id, rate in rates.items() if best
+        asked = JudgedQuery.of_text(
+            request.text, request.locale, request.filters, traffic=round(counts[query])
+        )
+        labels += [
+            Label(asked, id, str(round(TOP_GRADE * rate / best)), LABELLER)
+            for id, rate in rates.items()
+            if best
         ]
-    write_csv(path, ["query", "product_id", "grade", "filters", "locale", "traffic", MODEL_COLUMN], rows)
-    path.chmod(0o600)  # Shoppers' own words, as in the log.
-    return len(rows)
+    store.add(labels, in_place_of=LABELLER)
+    return len(labels)
+
+
+def judgments_store(folder: Path) -> QrelsStore:
+    """Private like the log, since it holds shoppers' own words."""
+    store = QrelsStore(folder / JUDGMENTS_FILE, (*NEEDED, MODEL_COLUMN), private=True)
+    store.labels()  # A file of something else is refused before the work.
+    return store

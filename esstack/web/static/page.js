@@ -56,7 +56,7 @@ function showGrades() {
 async function grade(id, value) {
   const graded = current;
   try {
-    await call("grades", { query: graded.query, id, grade: value });
+    await call("grades", { query: graded.query, filters: graded.filters, id, grade: value });
     graded.grades.set(id, value);
     $("status").textContent = "Saved.";
   } catch (error) {
@@ -74,7 +74,7 @@ async function search() {
   try {
     const reply = await call(`stages?${parameters}`);
     if (turn !== latest) return;
-    current = { ...reply, query, titles: new Map(Object.entries(reply.titles)), grades: new Map(Object.entries(reply.grades)) };
+    current = { ...reply, query, filters, titles: new Map(Object.entries(reply.titles)), grades: new Map(Object.entries(reply.grades)) };
     history.replaceState(null, "", `?${parameters}`);
     $("stages").replaceChildren(...reply.stages.map((stage, column) => {
       const note = stage.fallback ? `kept the order: ${stage.fallback}` : `${stage.latency_ms.toFixed(0)} ms`;

@@ -1,16 +1,14 @@
-"""Lists of queries: a table, or TREC topics."""
+"""The columns that describe a query, in a table of queries, judgments or clicks."""
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import orjson
 
 from esstack.data.tables.columns import Column, ColumnSurvey, settle
-from esstack.data.tables.opening import FORMATS, open_table, require_role
-from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
-from esstack.data.tables.table import Cells, Dialect, Table, has_header
+from esstack.data.tables.table import Cells, Dialect, Table
 from esstack.data.tables.values import as_text, number_readings
 from esstack.data.tables.writing import restore
 from esstack.errors import DataError, UsageError
@@ -49,14 +47,7 @@ QUERY_ROLES = {
     ],
     "weight": ["query_weight"],
 }
-LIST_ROLES = QUERY_ROLES | {
-    "query_id": [*QUERY_ROLES["query_id"], "id"],
-    "query": [*QUERY_ROLES["query"], "text", "title"],
-}
 PARAMETER_PREFIXES = ("param_", "params_", "parameters_")
-TOPIC = re.compile(
-    r"<num>\s*(?:Number:)?\s*([^<\s]+).*?<title>\s*(?:Topic:)?([^<]+)", re.DOTALL | re.IGNORECASE
-)
 
 
 class QueryColumns:
@@ -73,7 +64,6 @@ class QueryColumns:
         }
 
     def query(self, number: int, cells: Cells) -> JudgedQuery:
-        """Without an id column, the id is the text, with whatever sets it apart from the same text elsewhere."""
         cell = {role: cells[name] for role, name in self._roles.items() if name in cells}
         text = " ".join(restore(as_text(cell.get("query", ""))).split())
         try:
@@ -90,40 +80,31 @@ class QueryColumns:
         parameters |= {key: cells[name] for name, key in self._parameters.items() if name in cells}
         parameters = orjson.loads(orjson.dumps(parameters, default=float))
         locale = as_text(cell.get("locale", "")).lower()
-        distinctions = [*filters, *([locale] if locale else []), *(f"{k}={v}" for k, v in parameters.items())]
-        id = restore(as_text(cell["query_id"])) if "query_id" in cell else " | ".join([text, *distinctions])
         if not text and "query_id" not in cell:
             raise DataError(f"{self._table.where(number)} has no query.")
         traffic = whole_count(cell["traffic"], self._table.where(number)) if "traffic" in cell else None
         weight = self._weights.value(cell["weight"]) if self._weights and "weight" in cell else None
         if (weight or 0) < 0:
             raise DataError(f"{self._table.where(number)}: a weight cannot be negative.")
-        return JudgedQuery(
-            id, text, {}, locale, _parts(cell.get("tags"), r"[;,|\n]"), filters, parameters, traffic, weight
+        tags = _parts(cell.get("tags"), r"[;,|\n]")
+        query = JudgedQuery.of_text(
+            text, locale, filters, tags=tags, parameters=parameters, traffic=traffic, weight=weight
         )
+        return replace(query, id=restore(as_text(cell["query_id"]))) if "query_id" in cell else query
 
 
-def read_queries(path: Path, dialect: Dialect) -> dict[str, JudgedQuery]:
-    """By id. They have no grades yet."""
-    if format_suffix(path) not in FORMATS:
-        content = "".join(text_lines(path, text_encoding(path, dialect)))
-        if topics := TOPIC.findall(content):
-            return {id: JudgedQuery(id, " ".join(text.split()), {}) for id, text in topics}
-        if not has_header(content.splitlines()[:30], LIST_ROLES):
-            pairs = [
-                re.split(r"[\s:,;]+", line.strip(), maxsplit=1)
-                for line in content.splitlines()
-                if line.strip()
-            ]
-            return {pair[0]: JudgedQuery(pair[0], pair[-1].strip('"'), {}) for pair in pairs}
-    return read_query_table(path, dialect)
-
-
-def read_query_table(path: Path, dialect: Dialect) -> dict[str, JudgedQuery]:
-    table, roles = open_table(path, LIST_ROLES, dialect)
-    require_role(table, roles, "query", "Head it `query`.")
-    columns = QueryColumns(table, roles, dialect)
-    return {query.id: query for query in (columns.query(*row) for row in table.rows())}
+def query_cells(query: JudgedQuery) -> dict[str, str]:
+    """What `QueryColumns` reads back as this query."""
+    return {
+        "query_id": query.id if query.has_own_id else "",
+        "query": query.text,
+        "locale": query.locale,
+        "filters": "; ".join(query.filters),
+        "parameters": orjson.dumps(query.parameters).decode() if query.parameters else "",
+        "tags": "; ".join(query.tags),
+        "traffic": str(int(query.traffic or 0) or ""),
+        "query_weight": str(query.weight or ""),
+    }
 
 
 def number_column(table: Table, name: str, dialect: Dialect) -> Column:

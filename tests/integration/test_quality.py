@@ -5,16 +5,16 @@ import html
 
 import pytest
 
-pytestmark = pytest.mark.slow
+slow = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
     ("folder", "floors"),
     [
-        ("esci", {"cross_encoder": 0.775}),
-        ("wands", {"cross_encoder": 0.72}),
-        ("beir/scifact", {"bm25": 0.691 - 0.02, "dense": 0.645 - 0.015}),
-        ("beir/nfcorpus", {"bm25": 0.344 - 0.02, "dense": 0.316 - 0.015}),
+        ("esci", {"bm25": 0.725, "dense": 0.715, "cross_encoder": 0.78}),
+        ("wands", {"bm25": 0.69, "dense": 0.575, "cross_encoder": 0.72}),
+        pytest.param("beir/scifact", {"bm25": 0.691 - 0.02, "dense": 0.645 - 0.015}, marks=slow),
+        pytest.param("beir/nfcorpus", {"bm25": 0.344 - 0.02, "dense": 0.316 - 0.015}, marks=slow),
     ],
 )
 def test_default_quality(stack, shared_data, folder, floors):
@@ -25,6 +25,7 @@ def test_default_quality(stack, shared_data, folder, floors):
     assert list(ndcg.values())[-1] >= max(ndcg.values()) - 0.005
 
 
+@slow
 def test_wands_as_a_messy_export_scores_the_same_as_the_clean_file(stack, shared_data, tmp_path):
     stack.ingest(shared_data / "wands", index="wands")
     with (shared_data / "wands" / "product.csv").open() as file:

@@ -1,0 +1,90 @@
+"""The one reader of lists of queries: a table, TREC topics, or a query a line."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from esstack.data.query_columns import QUERY_ROLES, QueryColumns
+from esstack.data.tables.opening import FORMATS, open_table, require_role
+from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
+from esstack.data.tables.table import HEADER_SEARCH_ROWS, Dialect, has_header
+from esstack.errors import DataError
+from esstack.records import JudgedQuery
+
+TOPIC_ROLES = QUERY_ROLES | {
+    "query_id": [*QUERY_ROLES["query_id"], "id"],
+    "query": [*QUERY_ROLES["query"], "text", "title"],
+}
+TREC_TOPIC = re.compile(
+    r"<num>\s*(?:Number:)?\s*([^<\s]+).*?<title>\s*(?:Topic:)?([^<]+)", re.DOTALL | re.IGNORECASE
+)
+# A space is no separator, or "55 inch tv" would have an id; nor is the comma of "1,5 l bottle".
+ID_AND_TEXT = re.compile(r"([^\t]+)\t([^\t]+)|([A-Za-z]?\d+)[:,;] ?(\D.*)")
+TEXT_AND_COUNT = re.compile(r"([^\t]+)\t(\d+)")
+
+TopicSource = Path | str | Sequence[str | JudgedQuery]
+
+
+def read_topics(source: TopicSource, dialect: Dialect) -> list[JudgedQuery]:
+    """From a file, or from the queries themselves. They have no grades yet."""
+    if not isinstance(source, Path | str):
+        queries, name = [JudgedQuery.of_text(q) if isinstance(q, str) else q for q in source], "the list"
+    elif (path := Path(source)).is_file():
+        queries, name = _from_file(path, dialect), path.name
+    else:
+        raise DataError(f"{path} is not a file.")
+
+    by_id: dict[str, JudgedQuery] = {}
+    for query in queries:
+        if query.text and by_id.setdefault(query.id, query).text != query.text:
+            raise DataError(
+                f"In {name}, query {query.id} is both '{by_id[query.id].text}' and '{query.text}'."
+            )
+    if not by_id:
+        raise DataError(f"There are no queries in {name}.")
+    return list(by_id.values())
+
+
+def _from_file(path: Path, dialect: Dialect) -> list[JudgedQuery]:
+    if format_suffix(path) not in FORMATS:
+        lines = [line.strip() for line in text_lines(path, text_encoding(path, dialect)) if line.strip()]
+        if topics := TREC_TOPIC.findall("\n".join(lines)):
+            return [_with_id(id, text) for id, text in topics]
+        if not any(map(_is_header, lines[:HEADER_SEARCH_ROWS])):
+            return _from_lines(lines)
+    table, roles = open_table(path, TOPIC_ROLES, dialect)
+    require_role(table, roles, "query", "Head it `query`.")
+    columns = QueryColumns(table, roles, dialect)
+    return [columns.query(*row) for row in table.rows()]
+
+
+def _is_header(line: str) -> bool:
+    """A shopper may well search for "filter" or "tags", so one such word makes no header."""
+    cells = re.split(r"[,;\t|]", line)
+    names_the_query = has_header(cells, {"query": QUERY_ROLES["query"]})
+    return names_the_query or (len(cells) > 1 and has_header([line], TOPIC_ROLES))
+
+
+def _from_lines(lines: Sequence[str]) -> list[JudgedQuery]:
+    """A line has an id or a count only if every line has."""
+    if counted := _split_all(TEXT_AND_COUNT, lines):
+        return [JudgedQuery.of_text(_unquoted(text), traffic=int(count)) for text, count in counted]
+    if numbered := _split_all(ID_AND_TEXT, lines):
+        return [_with_id(id.strip(), _unquoted(text)) for id, text in numbered]
+    return [JudgedQuery.of_text(_unquoted(line)) for line in lines]
+
+
+def _split_all(pattern: re.Pattern[str], lines: Sequence[str]) -> list[list[str]]:
+    parts = [list(filter(None, match.groups())) for line in lines if (match := pattern.fullmatch(line))]
+    return parts if len(parts) == len(lines) else []
+
+
+def _with_id(id: str, text: str) -> JudgedQuery:
+    return replace(JudgedQuery.of_text(text), id=id)
+
+
+def _unquoted(cell: str) -> str:
+    is_quoted = len(cell) < csv.field_size_limit() and cell[:1] == cell[-1:] == '"'
+    return next(csv.reader([cell], delimiter="\0"))[0] if is_quoted else cell

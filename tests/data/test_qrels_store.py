@@ -1,0 +1,62 @@
+import tempfile
+from pathlib import Path
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from esstack.data import qrels_store
+from esstack.data.qrels_store import Label, QrelsStore
+from esstack.records import JudgedQuery
+
+QUERIES = [
+    JudgedQuery.of_text('=Red, "big" mug'),
+    JudgedQuery.of_text("mug", filters=["price<9", "brand=Acme"]),
+    JudgedQuery.of_text("mug", "es", parameters={"size": "M"}),
+    JudgedQuery("7", "jug", {}),
+]
+labels = st.builds(
+    Label,
+    st.sampled_from(QUERIES),
+    st.sampled_from(["007", "-a"]),
+    st.sampled_from("0123"),
+    st.sampled_from(["", "m"]),
+)
+
+
+@given(st.lists(st.lists(labels, max_size=4), max_size=5))
+def test_the_last_person_wins_or_else_the_last_model(batches):
+    expected = {}
+    with tempfile.TemporaryDirectory() as folder:
+        store = QrelsStore(Path(folder, "labels.csv"))
+        for batch in batches:
+            store.add(batch)
+            for label in batch:
+                key = label.query.id, label.product
+                if not label.model or expected.get(key, label).model:
+                    expected[key] = label
+        stored = store.judgments({}).queries
+    assert {
+        (q.id, id): (grade, q.by_model.get(id, "")) for q in stored for id, grade in q.grades.items()
+    } == {key: (int(label.grade), label.model) for key, label in expected.items()}
+
+
+def test_a_save_by_hand_during_a_write_is_kept(tmp_path, monkeypatch):
+    store, write = QrelsStore(tmp_path / "labels.csv"), qrels_store.write_csv
+
+    def save_by_hand_first(*arguments):
+        monkeypatch.undo()
+        store.path.write_text("query,product_id,grade\nmug,a,1\n")
+        write(*arguments)
+
+    monkeypatch.setattr(qrels_store, "write_csv", save_by_hand_first)
+    store.add([Label(JudgedQuery.of_text("mug"), "b", "2")])
+    assert [(label.product, label.grade) for label in store.labels()] == [("a", "1"), ("b", "2")]
+
+
+def test_a_grade_that_may_be_a_correction_is_kept(tmp_path):
+    """0.2.0 did not record a model's own grade beside the one that people may change."""
+    store = QrelsStore(tmp_path / "labels.csv")
+    store.path.write_text("query,product_id,grade,labelled_by_model\nmug,a,1,m\nmug,b,3,m\n")
+    for grade in "32":
+        store.add([Label(JudgedQuery.of_text("mug"), id, grade, "m") for id in "ab"], in_place_of="m")
+    assert [label.grade for label in store.labels()] == ["1", "2"]
