@@ -1,27 +1,38 @@
 """A user's own catalogue file. It is read once to check it whole, and again to load it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from esstack.cleaning import clean
+from esstack.data.bad_rows import BadRows
 from esstack.data.catalogue import Catalogue, Selection
 from esstack.data.id_set import IdSet
 from esstack.data.role_guesses import RoleGuesser
 from esstack.data.tables.columns import ColumnSurvey, settle
 from esstack.data.tables.opening import open_table, require_role
-from esstack.data.tables.table import MAX_FIELD_CHARACTERS, MAX_ROW_CHARACTERS, Cells, tidy
+from esstack.data.tables.table import (
+    MAX_FIELD_CHARACTERS,
+    MAX_ROW_CHARACTERS,
+    Cells,
+    CutOffError,
+    Rows,
+    Table,
+    tidy,
+)
 from esstack.data.tables.values import as_text
-from esstack.data.variants import with_variants_folded
+from esstack.data.variants import left_out_variants, speaks_of_variants, with_variants_folded
 from esstack.errors import DataError
 from esstack.field_names import PASSAGE_NAMES, PRODUCT_ROLES, Roles, match_roles
 from esstack.progress import log, progress
 from esstack.records import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, AttributeType, Product, TextKind
 
 MAX_ID_BYTES = 500
-MAX_PROBLEMS_SHOWN = 20
+LOOKUP_SIZE = 500
 ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d+")
 LIST_COLUMNS = {"tags", "categories", "colors", "colours", "sizes", "keywords", "collections"}
 RESERVED = {"id", "locale", *TEXT_FIELDS}
@@ -31,19 +42,22 @@ Indexed = tuple[Mapping[str, AttributeType], Mapping[str, str]]
 
 
 class CatalogueFile:
+    table: Table
+
     def __init__(self, path: Path, selection: Selection, indexed: Indexed | None = None) -> None:
         """With `indexed` the file is an update of that index, and may lack any text."""
         self.selection, self.locale, self.is_update = selection, selection.locale, indexed is not None
         kinds, roles = indexed or ({}, {})
         self._by_content: str | None = None
         self._left_empty: dict[str, str] = {}
+        self._indexed_roles = roles
+        self._cut_off: CutOffError | None = None
         if indexed:
-            usual = roles_in_an_update(kinds, roles)
-            self.table, self.roles = open_table(path, usual, selection.dialect, selection.columns)
+            self.roles = self._open(path, roles_in_an_update(kinds, roles))
             require_role(self.table, self.roles, "id")
         else:
             self._find_roles(path)
-        if self.roles["id"] == "handle" and not self.is_update:
+        if "handle" in (self.roles["id"], roles.get("id")):
             self.table = with_variants_folded(self.table, self.roles)
         self._text_columns = {role: name for role, name in self.roles.items() if role in TEXT_FIELDS}
         self._attribute_names = self._name_attributes({*self.roles, *filter(roles.get, roles)})
@@ -52,7 +66,8 @@ class CatalogueFile:
             name: ColumnSurvey(name, fixed.get(kept), is_money=kept == "price")
             for name, kept in self._attribute_names.items()
         }
-        self._bad_rows, self._repeats, self._unpriced = set[int](), set[int](), set[int]()
+        self._bad_rows = BadRows(self.table, skip=selection.skip_bad_rows)
+        self._repeats, self._unpriced = set[int](), set[int]()
         self.size, filled = self._survey(surveys)
         self._columns = settle(
             [surveys[name] for name in surveys if name in filled], self.table, selection.dialect
@@ -88,7 +103,7 @@ class CatalogueFile:
             self.attributes,
             columns=self.taken_as(),
             roles=self._left_empty | self.roles,
-            skipped=len(self._bad_rows),
+            skipped=len(self._bad_rows.numbers),
         )
 
     def products(self) -> Iterator[Product]:
@@ -96,22 +111,74 @@ class CatalogueFile:
 
     def changes(self) -> Iterator[tuple[Product, set[str]]]:
         """Each product, and the fields that its row speaks of: a short row or a JSON object may leave some out."""
+        for _, cells in self._good_rows():
+            yield self._product(cells), self._fields_spoken_of(cells)
+
+    def check_against(self, held: Callable[[Sequence[Product]], Mapping[str, Product]]) -> None:
+        """Finds the rows of an update that would damage a product. `held` gives the index's versions, by id."""
+        risky = (
+            (number, cells, self._product(cells))
+            for number, cells in self._good_rows()
+            if speaks_of_variants(cells) or self._empties_text(cells)
+        )
+        while page := list(islice(risky, LOOKUP_SIZE)):
+            found = held([new for _, _, new in page])
+            for number, cells, new in page:
+                if new.id in found and (problem := self._damage(found[new.id], new, cells)):
+                    self._bad_rows.add(number, problem)
+                    self.size -= 1
+        self._bad_rows.raise_unless_skipped(self.size)
+
+    def _empties_text(self, cells: Cells) -> bool:
+        columns = self._text_columns.values()
+        return any(name in cells.spoken_of and not _clean(cells.get(name)) for name in columns)
+
+    def _damage(self, old: Product, new: Product, cells: Cells) -> str | None:
+        if speaks_of_variants(cells) and (gap := left_out_variants(old, new, cells, self._indexed_roles)):
+            return (
+                f"'{old.id}' {gap}. An update replaces all of a product's variants, so give a row for each, or no "
+                "variant's column. To remove a variant, ingest the catalogue again"
+            )
+        given = self._fields_spoken_of(cells)
+        loses_title = old.title and "title" in given and not (new.title or new.description)
+        if loses_title or not any(getattr(new if name in given else old, name) for name in TEXT_FIELDS):
+            lost = "title" if loses_title else "text"
+            return f"'{old.id}' would be left with no {lost}, since an empty cell erases"
+        return None
+
+    def _good_rows(self) -> Rows:
         for number, cells in self.table.rows():
-            if number in self._bad_rows or number in self._repeats:
-                continue
             if number in self._unpriced:
                 del cells[self.roles["price"]]
-            text: dict[str, Any] = {
-                role: _text(role, _listed(name, cells.get(name))) for role, name in self._text_columns.items()
-            }
-            attributes = {
-                self._attribute_names[name]: value
-                for name, column in self._columns.items()
-                if name in cells and (value := column.value(_listed(name, cells[name]), _clean)) is not None
-            }
-            id = as_text(cells[self.roles["id"]])
-            product = Product(id, locale=self.locale, attributes=attributes, **text)
-            yield product, {self._field_names[name] for name in cells.spoken_of if name in self._field_names}
+            if number not in self._bad_rows.numbers and number not in self._repeats:
+                yield number, cells
+
+    def _product(self, cells: Cells) -> Product:
+        text: dict[str, Any] = {
+            role: _text(role, _listed(name, cells.get(name))) for role, name in self._text_columns.items()
+        }
+        attributes = {
+            self._attribute_names[name]: value
+            for name, column in self._columns.items()
+            if name in cells and (value := column.value(_listed(name, cells[name]), _clean)) is not None
+        }
+        return Product(as_text(cells[self.roles["id"]]), locale=self.locale, attributes=attributes, **text)
+
+    def _fields_spoken_of(self, cells: Cells) -> set[str]:
+        return {self._field_names[name] for name in cells.spoken_of if name in self._field_names}
+
+    def _open(self, path: Path, usual: Roles) -> dict[str, str]:
+        """Returns the roles found. A last row that was cut off is set aside, to be counted among the bad rows."""
+        table, roles = open_table(path, usual, self.selection.dialect, self.selection.columns)
+
+        def whole_rows() -> Rows:
+            try:
+                yield from table.rows()
+            except CutOffError as error:
+                self._cut_off = error
+
+        self.table = replace(table, rows=whole_rows)
+        return roles
 
     def _find_roles(self, path: Path) -> None:
         """By flag, as in the last ingest, by a usual name, by a word of the header, and last by content."""
@@ -120,7 +187,7 @@ class CatalogueFile:
             role: [*names, selection.remembered.get(role, role) or role]
             for role, names in PRODUCT_ROLES.items()
         }
-        self.table, roles = open_table(path, known, selection.dialect, selection.columns)
+        roles = self._open(path, known)
         chosen = {role: roles.get(role, "") for role in selection.columns}
         free = {"", *self.table.headers.keys() - chosen.values()}
         chosen = {role: name for role, name in selection.remembered.items() if name in free} | chosen
@@ -147,7 +214,7 @@ class CatalogueFile:
 
     def _survey(self, surveys: Mapping[str, ColumnSurvey]) -> tuple[int, set[str]]:
         """The count of good rows, and the columns that hold anything."""
-        size, bad_rows, problems, filled = 0, self._bad_rows, list[str](), set[str]()
+        size, filled = 0, set[str]()
         with closing(IdSet()) as ids, progress(f"Checking {self.table.path.name}", None) as advance:
             for number, cells in self.table.rows():
                 advance(1)
@@ -158,17 +225,11 @@ class CatalogueFile:
                 if problem is None:
                     size += 1
                     filled.update(cells)
-                    continue
-                bad_rows.add(number)
-                if self.selection.skip_bad_rows:
-                    log.warning("Skipped %s: %s.", self.table.where(number), problem)
-                elif len(problems) < MAX_PROBLEMS_SHOWN:
-                    problems.append(f"\n  {self.table.where(number)}: {problem}")
-        if problems:
-            raise DataError(
-                f"{len(bad_rows):,} of {size + len(bad_rows):,} rows cannot be loaded, so nothing was. Mend them, "
-                f"or leave them out with --skip-bad-rows:{''.join(problems)}"
-            )
+                else:
+                    self._bad_rows.add(number, problem)
+        if self._cut_off:
+            self._bad_rows.add(self._cut_off.number, self._cut_off.problem)
+        self._bad_rows.raise_unless_skipped(size)
         if self._repeats:
             log.warning(
                 "Rows passed over as exact repeats of an earlier one: %s, the first being %s.",
@@ -186,7 +247,7 @@ class CatalogueFile:
             return f"the id is over the limit of {MAX_ID_BYTES} bytes"
         if ROUNDED_BY_A_SPREADSHEET.fullmatch(id):
             return f"the id '{id}' was rounded by a spreadsheet; export that column as text"
-        if not self.is_update and not any(name in cells for name in self._text_columns.values()):
+        if not self.is_update and not any(_clean(cells.get(name)) for name in self._text_columns.values()):
             return f"'{id}' has no title or other text"
         digest, bad_price = hash(repr(sorted(cells.items()))), None
         for name, survey in surveys.items():

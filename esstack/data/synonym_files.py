@@ -4,7 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from esstack.data.tables.streams import text_encoding, text_lines
+from esstack.data.tables.plain_lists import plain_rows
 from esstack.data.tables.table import Dialect
 from esstack.errors import DataError
 
@@ -21,17 +21,18 @@ def phrase_of(text: str) -> Phrase:
 def read_synonyms(path: Path, dialect: Dialect) -> dict[Phrase, list[str]]:
     """What to search for in place of each phrase. `a, b` stand for each other; `a => b` replaces a."""
     meanings: dict[Phrase, dict[str, None]] = {}
-    for number, line in enumerate(text_lines(path, text_encoding(path, dialect)), 1):
+    for number, cells in plain_rows(path, dialect):
+        line = ",".join(cells)
         if number > MAX_RULES:
             raise DataError(f"{path.name} is over the limit of {MAX_RULES:,} lines.")
-        if not line.strip(" \t\r\n,") or line.lstrip().startswith("#"):
+        if not line.strip(" \t,") or line.startswith("#"):
             continue
         line = re.sub(r"\s#\s.*", "", line)
         sides = [_entries(side) for side in re.split(r"(?<!\\)=>", line)]
         if (
             len(sides) > 2
             or not all(sides)
-            or (len(sides[0]) == len(sides) == 1 and re.search("[;\t=|]", line.strip()))
+            or (len(sides[0]) == len(sides) == 1 and re.search("[;\t=|]", line))
         ):
             raise DataError(
                 f"{path.name}, line {number} is no synonym rule. Write `tv, television` or `tv => television`."

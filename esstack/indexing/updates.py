@@ -79,6 +79,11 @@ class Editor:
             lacking += [product.id for product in page if self._key(product) not in held]
         return lacking
 
+    def held(self, products: Sequence[Product]) -> dict[str, Product]:
+        """The index's versions of these products, by id."""
+        found = get_sources(self.client, self.build.index, list(map(self._key, products)), PRODUCT_FIELDS)
+        return {source["id"]: to_product(source) for source in found.values()}
+
     def upsert(self, changes: Iterable[Change], total: int) -> None:
         embedding = self.build.record.recipe.embedding
         encoder = self._models.encoder(self._settings.encoder or embedding.model)
@@ -173,6 +178,7 @@ def editing(name: str, client: Client, settings: Settings, models: ModelShelf) -
 
 
 def apply_file(editor: Editor, file: CatalogueFile) -> None:
+    file.check_against(editor.held)
     if lacking := editor.without_text(file.products()):
         raise DataError(
             f"{len(lacking):,} ids in {file.table.path.name} are not in the index and have no title, such as "

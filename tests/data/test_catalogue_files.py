@@ -281,3 +281,35 @@ def test_the_products_are_found_among_a_json_files_other_lists(tmp_path):
         p.id
         for p in read(tmp_path / "b.json", json.dumps({"id": 1, "name": "Kit", "items": other})).products()
     ] == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "values"),
+    [
+        ("x", "2025-02-01 45688", ["2025-02-01", "2025-01-31"]),
+        ("x", "45688.75 13/02/2025", ["2025-01-31T18:00:00", "2025-02-13"]),
+        ("Release date", "45688 45689", ["2025-01-31", "2025-02-01"]),
+        ("createdAt", "45688 n/a", ["2025-01-31", None]),
+        ("Lieferdatum", "45688", ["2025-01-31"]),
+        ("date", "45688 0", [45688, 0]),
+    ],
+)
+def test_a_spreadsheets_serial_date_is_never_a_silent_number(tmp_path, caplog, header, cells, values):
+    rows = "".join(f"{n},Mug,{cell}\n" for n, cell in enumerate(cells.split()))
+    products = read(tmp_path / "a.csv", f"id,title,{header}\n{rows}").products()
+    assert [next(iter(product.attributes.values()), None) for product in products] == values
+    assert f"in the column {header}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"), [("mileage", 45688), ("added_to_cart", 45688), ("released", 2019)]
+)
+def test_other_numbers_are_no_dates(tmp_path, caplog, header, cell):
+    (product,) = read(tmp_path / "a.csv", f"id,title,{header}\na,Car,{cell}\n").products()
+    assert product.attributes == {header: cell}
+    assert "spreadsheet" not in caplog.text
+
+
+def test_markup_alone_is_no_text(tmp_path):
+    with pytest.raises(DataError, match="'a' has no title or other text"):
+        read(tmp_path / "a.csv", "id,title\na,<p>&nbsp;</p>\n")

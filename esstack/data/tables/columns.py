@@ -5,19 +5,23 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from decimal import Decimal
 from typing import Any
 
 from esstack.data.tables.table import Dialect, Table
-from esstack.data.tables.values import BLANKS, BOOLEANS, as_text, date_readings, number_readings
+from esstack.data.tables.values import BLANKS, BOOLEANS, SERIAL_DATE, as_text, date_readings, number_readings
 from esstack.errors import DataError
+from esstack.progress import log
 from esstack.records import AttributeType
 
 CODE_NAME = re.compile(
     r"(^|_)(id|sku|ean|upc|gtin|isbn|asin|mpn|barcode|code|model|zip|postcode|phone|related)s?(_no|_number|_?\d*)$"
 )
 CODE_VALUE = re.compile(r"0\d+|\d{16,}")
+DATE_NAME = re.compile(
+    r"(^|_)(date|fecha|дата)|(date|datum|日|日付|日時|timestamp)$|(^|_)(valid|available)_(from|to|until)$"
+    r"|(^|_)(added|created|updated|modified|published|released?|launch(ed)?|expires|expiry)(_at|_on)?$"
+)
 WHAT_TO_PASS = {"number": "--decimal . or --decimal ,", "date": "--dates dmy or --dates mdy"}
 
 
@@ -27,7 +31,7 @@ def _readings(kind: str, cell: Any) -> Mapping[str, Any]:
         value = cell if isinstance(cell, bool) else BOOLEANS.get(as_text(cell).lower())
         return {} if value is None else {"": value}
     if kind == "date":
-        return date_readings(as_text(cell)) if isinstance(cell, str | date) else {}
+        return date_readings(as_text(cell))
     if isinstance(cell, str):
         return number_readings(cell)
     is_number = isinstance(cell, int | float | Decimal) and not isinstance(cell, bool) and math.isfinite(cell)
@@ -49,7 +53,11 @@ class ColumnSurvey:
         """With `kind` the column is of that kind, and a value that is not is its row's fault."""
         self.name, self.fixed, self.values = name, kind, 0
         self.is_money = is_money
+        self.serial_date: tuple[int, str] | None = None
+        """The first value that could be one, and its row."""
         kinds: Sequence[AttributeType] = ("number", "boolean", "date")
+        if DATE_NAME.search(name):  # Only the header tells a spreadsheet's serial dates from numbers.
+            kinds = ("date", "number", "boolean")
         if kind or CODE_NAME.search(name):
             kinds = [kind] if kind and kind != "keyword" else []
         self.possible = {candidate: Evidence() for candidate in kinds}
@@ -61,6 +69,8 @@ class ColumnSurvey:
         if not self.possible or _is_blank(cell):
             return True
         self.values += 1
+        if self.serial_date is None and SERIAL_DATE.fullmatch(text := as_text(cell)):
+            self.serial_date = row, text
         if not self.fixed and isinstance(cell, str | int) and CODE_VALUE.fullmatch(str(cell)):
             self.possible = {}
         for kind, evidence in list(self.possible.items()):
@@ -120,7 +130,20 @@ def settle(surveys: Sequence[ColumnSurvey], table: Table, dialect: Dialect) -> d
                     )
             columns[survey.name] = Column(kind, convention or ".")
             break
+        _report_serial_date(survey, columns[survey.name], table)
     return columns
+
+
+def _report_serial_date(survey: ColumnSurvey, column: Column, table: Table) -> None:
+    if survey.serial_date is None:
+        return
+    row, text = survey.serial_date
+    found = f"{table.where(row)}: {text} in the column {table.headers[survey.name]}"
+    if column.kind == "date":
+        log.warning("%s is read as a spreadsheet's number for the date %s.", found, column.value(text))
+    elif DATE_NAME.search(survey.name):
+        cause = "the index has no dates there" if survey.fixed else "other values there are not dates"
+        log.warning("%s may be a spreadsheet's number for a date, but is kept as it is: %s.", found, cause)
 
 
 def _usual_convention(surveys: Sequence[ColumnSurvey], kind: Any) -> str | None:

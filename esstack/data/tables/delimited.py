@@ -6,12 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from esstack.data.tables.streams import text_encoding, text_lines
+from esstack.data.tables.streams import not_text, text_encoding, text_lines
 from esstack.data.tables.table import (
     HEADER_SEARCH_ROWS,
     MAX_FIELD_CHARACTERS,
     Dialect,
     Table,
+    UnendedRow,
     header_fit,
     table_from_grid,
 )
@@ -27,7 +28,7 @@ def read_delimited(path: Path, dialect: Dialect) -> Table:
         line[:50_000] for line in islice(filter(str.strip, text_lines(path, encoding)), HEADER_SEARCH_ROWS)
     ]
     if any("\0" in line for line in top[:1]):
-        raise DataError(f"{path.name} is not a text table. Save it as CSV or xlsx, or name its --encoding.")
+        raise not_text(path)
 
     def fit(delimiter: str) -> tuple[int, int]:
         rows = (row for line in top for row in csv.reader([line], delimiter=delimiter))
@@ -38,14 +39,15 @@ def read_delimited(path: Path, dialect: Dialect) -> Table:
     quoting: Any = csv.QUOTE_MINIMAL if dialect.quotes else csv.QUOTE_NONE
 
     def grid() -> Iterator[list[str]]:
+        last_line = ""
+
+        def lines() -> Iterator[str]:
+            nonlocal last_line
+            for last_line in text_lines(path, encoding):  # noqa: UP028
+                yield last_line
+
         # Strict, or a quote that is never closed would swallow the rows after it.
-        reader = csv.reader(
-            text_lines(path, encoding),
-            delimiter=delimiter,
-            strict=True,
-            skipinitialspace=True,
-            quoting=quoting,
-        )
+        reader = csv.reader(lines(), delimiter=delimiter, strict=True, skipinitialspace=True, quoting=quoting)
         line = 0
         try:
             for row in reader:
@@ -56,13 +58,19 @@ def read_delimited(path: Path, dialect: Dialect) -> Table:
                 ):
                     raise csv.Error("a quote swallows the rows after it")
                 line = reader.line_num
-                yield row
+                yield row if last_line.endswith(("\n", "\r")) else UnendedRow(row)
         except csv.Error as error:
-            too_long = "field limit" in str(error)
-            cause = f"a field is over the limit of {MAX_FIELD_CHARACTERS:,} characters" if too_long else error
             raise DataError(
-                f"{path.name}, line {line + 1}: {cause}. A value that starts with a quote must end with one, "
+                f"{path.name}, line {line + 1}: {_cause(error)}. A value that starts with a quote must end with one, "
                 'and a quote inside it is written twice (""). If quotes are just text here, pass --no-quotes.'
             ) from None
 
     return table_from_grid(path, grid, dialect, delimiter)
+
+
+def _cause(error: csv.Error) -> str:
+    if "field limit" in str(error):
+        return f"a field is over the limit of {MAX_FIELD_CHARACTERS:,} characters"
+    if "end of data" in str(error):
+        return "the file ends inside a quoted value, as if it was cut off"
+    return str(error)

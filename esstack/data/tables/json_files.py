@@ -40,7 +40,8 @@ def read_json_lines(path: Path, dialect: Dialect) -> Table:
                 try:
                     yield number, orjson.loads(line)
                 except orjson.JSONDecodeError as error:
-                    raise DataError(f"{path.name}, line {number} is not JSON: {error.msg}.") from None
+                    cut = "" if line.endswith(("\n", "\r")) else " The file ends there, as if it was cut off."
+                    raise DataError(f"{path.name}, line {number} is not JSON: {error.msg}.{cut}") from None
 
     return table_from_objects(path, objects, "line")
 

@@ -1,13 +1,16 @@
 """A file's bytes and text, compressed or not."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +18,7 @@ import charset_normalizer
 
 from esstack.data.tables.table import MAX_ROW_CHARACTERS, Dialect
 from esstack.errors import DataError
+from esstack.progress import log
 
 # The code page that Windows saves each language in, where it is not 1252.
 CODE_PAGES = {
@@ -23,6 +27,9 @@ CODE_PAGES = {
     "gb18030": "zh",
 }  # fmt: skip
 BLOCK = 1 << 18
+SAMPLE_BLOCKS = 4
+LONG_ASCII = re.compile(rb"[\0-\x7f]{80,}")
+CELLS_TO_LINES = bytes.maketrans(b',;"\t\r', b"\n" * 5)
 
 
 def _open_zstd(path: Path) -> Any:
@@ -54,11 +61,24 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        raise DataError(
-            f"{path.name} is not all in one encoding ({error}). Name it with --encoding."
-        ) from None
+        raise _undecodable(path, error) from None
     except (OSError, EOFError, LookupError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise DataError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _undecodable(path: Path, error: UnicodeError) -> DataError:
+    if not isinstance(error, UnicodeDecodeError) or (error.encoding == "utf-8" and b"\0" in error.object):
+        return not_text(path)
+    if error.reason in ("unexpected end of data", "truncated data", "incomplete multibyte sequence"):
+        fault = "ends in the middle of a character, as if it was cut off"
+    else:
+        near = bytes(error.object[max(error.start - 30, 0) : error.end + 10])
+        fault = f"is not all in one known encoding, near {repr(near).removeprefix('b')}"
+    return DataError(f"{path.name} {fault}. Mend it, or name its encoding with --encoding, such as cp1252.")
+
+
+def not_text(path: Path) -> DataError:
+    return DataError(f"{path.name} is not a text table. Save it as CSV, or name its --encoding.")
 
 
 def format_suffix(path: Path) -> str:
@@ -77,21 +97,41 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 
 def text_encoding(path: Path, dialect: Dialect) -> str:
+    """UTF-8 also where nothing fits, so that reading it names the place at fault."""
     if dialect.encoding:
         return dialect.encoding
     windows = next(
         (page for page, codes in CODE_PAGES.items() if dialect.language in codes.split()), "cp1252"
     )
     with reading(path), open_bytes(path) as stream:
-        blocks = iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b"")
-        telling = next((block for block in blocks if not block.isascii()), b"")
-    likely = ["utf_8", "utf_16", windows]
-    fitting = charset_normalizer.from_bytes(
-        telling + b"\0" * (len(telling) % 2), cp_isolation=likely, threshold=1000, preemptive_behaviour=False
-    )
-    return next(
-        (name for name in likely for match in fitting if name in match.could_be_from_charset), "utf_8"
-    )
+        blocks = _non_ascii_blocks(stream)
+        first = list(islice(blocks, SAMPLE_BLOCKS))
+        # UTF-8 that has a stray byte, or is full of symbols, would often pass for the code page.
+        holds_utf8 = any(map(_has_utf8_cell, chain(first, blocks)))
+    allowed = ["utf_8", "utf_16"] if holds_utf8 else ["utf_8", "utf_16", windows]
+    # Long stretches of ASCII, such as image addresses, would make any code page look tidy.
+    sample = LONG_ASCII.sub(lambda stretch: stretch[0][:40] + stretch[0][-40:], b"".join(first))
+    best = charset_normalizer.from_bytes(sample, cp_isolation=allowed).best()
+    if best and best.encoding == windows:
+        log.info("Reading %s as %s. If it is not, name its --encoding.", path.name, windows)
+    return best.encoding if best else "utf_8"
+
+
+def _non_ascii_blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """The parts of a file that tell of its encoding, with one whole cell a line."""
+    rest = stream.read(2)
+    if rest in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        yield rest
+        return
+    for block in chain(iter(lambda: stream.read(BLOCK), b""), [b"\n"]):
+        cells, _, rest = (rest[-MAX_ROW_CHARACTERS:] + block).translate(CELLS_TO_LINES).rpartition(b"\n")
+        if not cells.isascii():
+            yield cells + b"\n"
+
+
+def _has_utf8_cell(block: bytes) -> bool:
+    cells = filterfalse(bytes.isascii, block.splitlines())
+    return any(cell.decode(errors="ignore").encode() == cell for cell in cells)
 
 
 def text_lines(path: Path, encoding: str) -> Iterator[str]:

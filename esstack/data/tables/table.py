@@ -35,6 +35,18 @@ class Cells(dict[str, Any]):
 Rows = Iterator[tuple[int, Cells]]
 
 
+class UnendedRow(list[str]):
+    """The last row of a text file, if no line end follows it."""
+
+
+class CutOffError(DataError):
+    """Raised in place of a table's last row, when all the others have been read."""
+
+    def __init__(self, path: Path, number: int, problem: str) -> None:
+        super().__init__(f"{path.name}, row {number}: {problem}.")
+        self.number, self.problem = number, problem
+
+
 @dataclass(frozen=True)
 class Dialect:
     """What a file cannot always tell about itself."""
@@ -99,6 +111,7 @@ def table_from_grid(
     names = unique_names(written)
 
     def rows() -> Rows:
+        widths = _RowWidths(len(header), last + 1)
         for number, row in enumerate(islice(grid(), start, None), start + 1):
             if row == header:  # Exports that were joined repeat it.
                 continue
@@ -108,11 +121,36 @@ def table_from_grid(
                     f"{path.name}, row {number} has {len(row)} cells but the header has {len(names)}. "
                     "Put quotes around a value that holds the separator."
                 )
-            if cells:
-                yield number, cells
+            if not cells:
+                continue
+            if isinstance(row, UnendedRow) and len(row) < widths.least():
+                problem = (
+                    f"the file ends after {len(row)} of the row's {len(header)} cells, as if it was cut off. "
+                    "If the row is whole, end it with a line break"
+                )
+                raise CutOffError(path, number, problem)
+            widths.see(row)
+            yield number, cells
 
     headers = {name: text or name for name, text in zip(names, written, strict=True)}
     return Table(path, headers, rows, delimiter=delimiter)
+
+
+class _RowWidths:
+    """Some programs leave off the empty cells at a row's end, and some write them."""
+
+    def __init__(self, header: int, named: int) -> None:
+        self._header, self._named = header, named
+        self._seen: set[int] = set()
+        self._writes_empty_cells = False
+
+    def see(self, row: Sequence[Any]) -> None:
+        self._seen.add(min(len(row), self._header))
+        self._writes_empty_cells |= len(row) == self._header and row[-1] == ""
+
+    def least(self) -> int:
+        """The fewest cells that a whole row has, going by those seen."""
+        return self._header if self._writes_empty_cells else min(self._seen, default=self._named)
 
 
 def table_from_objects(path: Path, objects: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:

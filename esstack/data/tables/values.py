@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -35,6 +35,9 @@ NUMBERS = {
 TIME = r"(?:,?[ T]+(\d{1,2}):(\d\d)(?::(\d\d))?\s*([AP]M)?)?"
 NUMERIC_DATE = re.compile(rf"(\d{{1,2}}|\d{{4}})([./-])(\d{{1,2}})\2(\d{{4}}|\d{{1,2}}){TIME}", re.IGNORECASE)
 NAMED_MONTH_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+SERIAL_DATE = re.compile(r"[2-7]\d{4}([.,]\d+)?")
+"""Days since SERIAL_EPOCH, which is how a spreadsheet holds a date: from 1954 to 2119."""
+SERIAL_EPOCH = datetime(1899, 12, 30)
 
 
 def as_text(cell: Any) -> str:
@@ -46,8 +49,6 @@ def as_text(cell: Any) -> str:
         return str(int(cell))  # An id that a spreadsheet or pandas holds as 123.0.
     if isinstance(cell, bool):
         return str(cell).lower()
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
     return _iso(cell) if isinstance(cell, date) else str(cell)
 
 
@@ -73,6 +74,9 @@ def number_readings(text: str) -> dict[str, float]:
 @lru_cache(maxsize=50_000)
 def date_readings(text: str) -> dict[str, str]:
     """ISO text, by the order (`dmy` or `mdy`) under which the date is valid."""
+    if SERIAL_DATE.fullmatch(text):
+        seconds = round(float(text.replace(",", ".")) * 86_400)
+        return dict.fromkeys(("dmy", "mdy"), _iso(SERIAL_EPOCH + timedelta(seconds=seconds)))
     if not 6 <= len(text) <= 40:
         return {}
     if re.match(r"\d{4}-\d\d-\d\d", text):
