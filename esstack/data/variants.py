@@ -25,10 +25,11 @@ class FoldedCells(Cells):
         self.variant_rows += any(map(OF_A_VARIANT.fullmatch, cells))
         self.spoken_of = list(dict.fromkeys([*self.spoken_of, *cells.spoken_of]))
         for name, value in cells.items():
-            if name not in self:
+            known = _values(self.get(name, []))
+            if self.rows == 1:
                 self[name] = value
-            elif value != self[name] and value not in _values(self[name]):
-                self[name] = [*_values(self[name]), *_values(value)]
+            elif new := [each for each in _values(value) if each not in known]:
+                self[name] = [*known, *new]
 
 
 def with_variants_folded(table: Table, roles: Mapping[str, str]) -> Table:
