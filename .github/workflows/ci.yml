@@ -22,6 +22,8 @@ jobs:
       ESSTACK_TEST_IMAGE: ${{ matrix.server }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # tests/released runs a released version from the history.
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

@@ -1,0 +1,59 @@
+"""Runs the released version, unpacked from git, against the test cluster and home."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+
+COMMIT = "253b61e"
+HERE = Path(__file__).parent
+
+
+class Release:
+    def __init__(self, folder, environment):
+        self.code, self.stored = folder / "code", folder / "stored"
+        self.sample, self.shop = (f"t{uuid.uuid4().hex[:10]}" for _ in range(2))
+        self._environment = environment
+
+    def unpack(self):
+        archive = self.code.with_suffix(".zip")
+        try:
+            command = ["git", "archive", "--output", archive, COMMIT]
+            subprocess.run(command, cwd=HERE.parent.parent, check=True, capture_output=True)
+        except (OSError, subprocess.CalledProcessError):
+            stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+            stop(f"git cannot give the released commit {COMMIT}. Use a clone with the full history.")
+        shutil.unpack_archive(archive, self.code)
+
+    def store(self, *arguments):
+        self.stored.mkdir(exist_ok=True)
+        command = [sys.executable, HERE / "store_with_0_2_0.py", self.sample, self.shop, *arguments]
+        environment = os.environ | self._environment | {"PYTHONPATH": str(self.code)}
+        done = subprocess.run(command, cwd=self.stored, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory, cluster_environment, stack):
+    release = Release(tmp_path_factory.mktemp("released"), cluster_environment)
+    release.unpack()
+    release.store()
+    yield release
+    stack.drop(release.sample)
+    stack.drop(release.shop)
+
+
+@pytest.fixture(scope="session")
+def notes(release):
+    """What the released version read back."""
+    return json.loads((release.stored / "notes.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def _in_a_copy_of_what_was_stored(release, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(release.stored, tmp_path / "stored"))
