@@ -9,7 +9,7 @@ from typing import Any
 
 from esstack.data.labels import MODEL_COLUMN, MODEL_GRADE_COLUMN, SCALES, gather, label_grades, labelled_by
 from esstack.data.merging import corrected, merge
-from esstack.data.quepid import is_book, read_quepid, with_a_row_a_rater
+from esstack.data.quepid import as_ratings, is_quepid_csv, read_quepid
 from esstack.data.query_columns import QUERY_ROLES, QueryColumns, number_column
 from esstack.data.tables.opening import FORMATS, open_table, report_roles, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
@@ -18,7 +18,7 @@ from esstack.data.tables.values import BLANKS, as_text, number_readings
 from esstack.data.tables.writing import restore
 from esstack.data.trec import read_qrels
 from esstack.errors import DataError
-from esstack.field_names import PRODUCT_ROLES, match_roles
+from esstack.field_names import PRODUCT_ROLES, column_name, match_roles
 from esstack.progress import log
 from esstack.records import JudgedQuery, Judgments
 
@@ -63,12 +63,11 @@ def read_judgment_file(
                 path.name,
                 (path,),
             )
-    if table := read_quepid(path, dialect):
-        roles = match_roles(list(table.headers), JUDGMENT_ROLES, {})
-    else:
-        table, roles = open_table(path, JUDGMENT_ROLES, dialect, columns)
-    if "grade" not in roles and is_book(table):
-        table, roles = with_a_row_a_rater(table), {"query": "query", "id": "docid", "grade": "grade"}
+    table = read_quepid(path, dialect) or open_table(path, JUDGMENT_ROLES, dialect, columns)[0]
+    chosen = {role: column_name(header) for role, header in (columns or {}).items()}
+    if not chosen and is_quepid_csv(table, JUDGMENT_ROLES):
+        table = as_ratings(table)
+    roles = match_roles(list(table.headers), JUDGMENT_ROLES, chosen)
     for role in ("id", "grade", *([] if "query_id" in roles else ["query"])):
         require_role(table, roles, role)
     report_roles(table, roles)

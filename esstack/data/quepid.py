@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,12 @@ from typing import Any
 import orjson
 
 from esstack.data.tables.streams import format_suffix, open_bytes, reading, text_encoding
-from esstack.data.tables.table import Cells, Dialect, Rows, Table, table_from_objects
+from esstack.data.tables.table import Cells, CutOffError, Dialect, Rows, Table, table_from_objects
 from esstack.errors import DataError
+from esstack.field_names import Roles
 from esstack.progress import log
 
-BOOK_COLUMNS = ["query", "docid"]
+PAIR_COLUMNS = ["query", "docid"]
 NO_RATERS = {"rank", "position", "clicks", "impressions", "title"}
 
 
@@ -43,22 +45,30 @@ def read_quepid(path: Path, dialect: Dialect) -> Table | None:
     return table_from_objects(path, lambda: iter(rows), "query")
 
 
-def is_book(table: Table) -> bool:
-    """A book's CSV has a column for each rater."""
+def is_quepid_csv(table: Table, roles: Roles) -> bool:
+    """After the pair comes its `rating` or, in a book, a column for each rater."""
     names = list(table.headers)
-    return names[:2] == BOOK_COLUMNS and len(names) > 2 and NO_RATERS.isdisjoint(names)
+    known = NO_RATERS.union(*roles.values())
+    return names[:2] == PAIR_COLUMNS and (
+        names[2:] == ["rating"] or (len(names) > 2 and known.isdisjoint(names[2:]))
+    )
 
 
-def with_a_row_a_rater(book: Table) -> Table:
-    raters = list(book.headers)[2:]
-    log.info("Raters in %s: %s.", book.path.name, ", ".join(book.headers[name] for name in raters))
+def as_ratings(table: Table) -> Table:
+    """With one rating a row."""
+    raters = list(table.headers)[2:]
+    if raters != ["rating"]:
+        log.info("Raters in %s: %s.", table.path.name, ", ".join(table.headers[name] for name in raters))
 
     def rows() -> Rows:
-        for number, cells in book.rows():
-            pair = [(name, cells.get(name)) for name in BOOK_COLUMNS]
-            yield from ((number, Cells([*pair, ("grade", cells[name])])) for name in raters if name in cells)
+        with suppress(CutOffError):  # Quepid ends with no line break, and an unrated query is one cell.
+            for number, cells in table.rows():
+                pair = [(name, cells.get(name)) for name in PAIR_COLUMNS]
+                yield from (
+                    (number, Cells([*pair, ("rating", cells[name])])) for name in raters if name in cells
+                )
 
-    return replace(book, headers={name: name for name in [*BOOK_COLUMNS, "grade"]}, rows=rows)
+    return replace(table, headers={name: name for name in [*PAIR_COLUMNS, "rating"]}, rows=rows)
 
 
 def _query(entry: dict[str, Any]) -> Any:

@@ -18,7 +18,7 @@ FORMS = {
     "table.csv": "query,product_id,grade\nred mug,007,3\nred mug,b,0\njug,c,2\n",
     "excel.csv": "Round 2;;\n\nSearch Term;SKU;Rating\nred  mug ;007;3,0\n;;\nred mug;b;0\njug;c;2\njug;d;\n",
     "words.tsv": "query_id\tquery\tid\tlabel\n1\tred mug\t007\tEXACT\n1\tred mug\tb\tirrelevant\n2\tjug\tc\tS\n",
-    "quepid.csv": "query,docid,rating\nred mug,007,3\nred mug,b,0\njug,c,2\nunrated\n",
+    "quepid.csv": "query,docid,rating\nred mug,007,3\nred mug,b,0\njug,c,2\nunrated",
     "quepid-detailed.csv": "Team Name,Case Name,Case ID,Query Text,Doc ID,Title,Rating\n"
     "t,c,4,red mug,007,x,3\nt,c,4,red mug,b,x,0\nt,c,4,jug,c,x,2\n",
     "quepid.json": json.dumps(

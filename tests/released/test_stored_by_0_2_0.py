@@ -154,7 +154,7 @@ def check_tuned_settings(stack_with, index):
 
 def test_tuned_settings_apply_and_are_tuned_again(cli, stack_with, release):
     check_tuned_settings(stack_with, release.sample)
-    cli("tune", "--index", release.sample, "--config", "tuned/esstack.toml", "--out", "tuned", "--sample", 10)
+    cli("tune", "--index", release.sample, "--reranker", "none", "--out", "tuned", "--sample", 10)
     check_tuned_settings(stack_with, release.sample)
 
 
