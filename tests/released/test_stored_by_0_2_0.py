@@ -154,7 +154,10 @@ def check_tuned_settings(stack_with, index):
 
 def test_tuned_settings_apply_and_are_tuned_again(cli, stack_with, release):
     check_tuned_settings(stack_with, release.sample)
-    cli("tune", "--index", release.sample, "--reranker", "none", "--out", "tuned", "--sample", 10)
+    earlier = shutil.copy(
+        "tuned/esstack.toml", "tuned/earlier.toml"
+    )  # A command never replaces what it reads.
+    cli("tune", "--index", release.sample, "--config", earlier, "--out", "tuned", "--sample", 10)
     check_tuned_settings(stack_with, release.sample)
 
 
