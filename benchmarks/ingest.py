@@ -24,7 +24,8 @@ def command(*arguments):
 def ingest_speed(stack, source):
     from sentence_transformers import SentenceTransformer
 
-    stack.ingest(source, index=INDEX, sample=1)  # Compiles the model, which happens once per machine.
+    # Compiles the model, which happens once per machine.
+    stack.ingest(source, index=INDEX, sample=1, allow_shrink=True)
     arguments = "-m", "esstack", "ingest", source, "--index", INDEX
     empty_vector_cache(stack)
     first = seconds(command, *arguments, "--force")

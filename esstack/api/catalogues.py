@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from esstack.api.searching import Searching
-from esstack.elastic.builds import Build, check_name, list_builds, serving_build
-from esstack.elastic.opening import open_index
+from esstack.elastic.builds import Build, check_name, list_builds
 
 if TYPE_CHECKING:
     from esstack.indexing.ingest import IngestReport
@@ -29,23 +28,31 @@ class Catalogues(Searching):
         columns: Mapping[str, str] | None = None,
         skip_bad_rows: bool = False,
         force: bool = False,
+        allow_shrink: bool = False,
+        disposable: bool = False,
     ) -> IngestReport:
-        """Build `index` from `source`. `columns` names a file's header for a role, as in `{"id": "Art.-Nr."}`."""
+        """Build `index` from `source`. `columns` names a file's header for a role, as in `{"id": "Art.-Nr."}`.
+
+        The index keeps its judgments, and the settings that it was given until others are. A load that would remove
+        over a third of its products needs `allow_shrink`. One `disposable` load replaces another whole.
+        """
         from esstack.data.catalogue import Selection
         from esstack.data.sources import open_source
-        from esstack.data.tables.table import Dialect
-        from esstack.indexing.ingest import ingest
+        from esstack.indexing.ingest import Loader
+        from esstack.indexing.kept_settings import BUILD_SETTINGS, FILE_SETTINGS
+        from esstack.indexing.lease import leased
 
         check_name(index)
-        locales = tuple(part.strip().lower() for part in (locale or self.settings.locale).split(","))
-        dialect = Dialect.of(self.settings, locales[0])
-        previous = serving_build(self.client, index)
-        remembered = previous.record.roles if previous else {}
-        selection = Selection(
-            locales, split, version, sample, seed, columns or {}, dialect, skip_bad_rows, remembered
-        )
-        catalogue = open_source(source, selection, self.settings.home)
-        return ingest(catalogue, index, self.client, self.settings, self.models, force=force)
+        with leased(self.client, index, self.settings.home, "ingest") as lease:
+            loader = Loader(lease, self.settings, self.models, disposable=disposable)
+            loader.kept.announce(index, {*BUILD_SETTINGS, *FILE_SETTINGS} - ({"locale"} if locale else set()))
+            locales = tuple(part.strip().lower() for part in (locale or loader.settings.locale).split(","))
+            dialect = loader.kept.dialect(source, locales[0])
+            selection = Selection(
+                locales, split, version, sample, seed, columns or {}, dialect, skip_bad_rows, loader.roles
+            )
+            catalogue = open_source(source, selection, self.settings.home)
+            return loader.load(catalogue, force=force, allow_shrink=allow_shrink)
 
     def update(
         self,
@@ -59,12 +66,11 @@ class Catalogues(Searching):
         """Add the file's new products and change its known ones. Fields that it has no column for stay."""
         from esstack.data.catalogue import Selection
         from esstack.data.catalogue_file import CatalogueFile
-        from esstack.data.tables.table import Dialect
         from esstack.indexing.updates import apply_file, editing
 
         with editing(index, self.client, self.settings, self.models) as editor:
             locale = editor.locale(locale)
-            dialect = Dialect.of(self.settings, locale)
+            dialect = editor.dialect(source, locale)
             selection = Selection(
                 (locale,), columns=columns or {}, dialect=dialect, skip_bad_rows=skip_bad_rows
             )
@@ -86,7 +92,6 @@ class Catalogues(Searching):
         """Delete these products, and those that `file` lists."""
         from esstack.data.catalogue_file import roles_in_an_update
         from esstack.data.id_files import read_ids
-        from esstack.data.tables.table import Dialect
         from esstack.indexing.updates import editing
 
         with editing(index, self.client, self.settings, self.models) as editor:
@@ -94,15 +99,15 @@ class Catalogues(Searching):
             doomed = [ids] if isinstance(ids, str) else list(ids)
             if file:
                 roles = roles_in_an_update(record.recipe.attributes, record.roles)
-                doomed += read_ids(Path(file), roles, Dialect.of(self.settings, locale), columns)
+                doomed += read_ids(Path(file), roles, editor.dialect(file, locale), columns)
             editor.delete(dict.fromkeys(record.recipe.document_id(id, locale) for id in doomed))
         return editor.report
 
-    def copy(self, source: str, *, index: str) -> UpdateReport:
+    def copy(self, source: str, *, index: str, allow_shrink: bool = False) -> UpdateReport:
         """Copy the index `source` into an esstack one, with vectors. Run again, it writes only what changed."""
         from esstack.indexing.copying import copy_index
 
-        return copy_index(open_index(self.client, source, self.settings), index, self.settings, self.models)
+        return copy_index(self.client, source, index, self.settings, self.models, allow_shrink=allow_shrink)
 
     def builds(self) -> list[Build]:
         """Every index that esstack made on this cluster."""

@@ -5,13 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from esstack.elastic.builds import serving_build
 from esstack.elastic.connection import Client, connect
 from esstack.elastic.foreign_index import ForeignIndex
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.opening import open_index
 from esstack.elastic.own_index import OwnIndex
-from esstack.errors import ServerError, UsageError
+from esstack.errors import UsageError
 from esstack.models.shelf import ModelShelf
 from esstack.progress import log
 from esstack.ranking.assembly import assemble
@@ -88,18 +87,11 @@ class Searching:
 
     def _rebuilt_for_preset(self, index: SearchIndex) -> SearchIndex:
         """A preset decides analysis and vectors too, so it needs an index of its own."""
-        from esstack.indexing.copying import catalogue_of
-        from esstack.indexing.ingest import ingest
+        from esstack.indexing.copying import copy_for_preset
 
         if not isinstance(index, OwnIndex):
             raise UsageError(
                 f"A preset has to build an index. Make a copy first: esstack copy {index.name} --index NAME"
             )
-        name = f"{index.name}.{self.preset}"
-        copy = serving_build(self.client, name)
-        if copy and copy.record.recipe.text_style != self.settings.text_style:
-            raise ServerError(f"The preset needs the name '{name}' for its copy, but another index has it.")
-        if copy is None or copy.record.data_hash != index.build.record.data_hash:
-            log.info("The %s preset indexes differently, so it runs on a copy named '%s'.", self.preset, name)
-            ingest(catalogue_of(index), name, self.client, self.settings, self.models)
+        name = copy_for_preset(index, str(self.preset), self.settings, self.models)
         return open_index(self.client, name, self.settings)

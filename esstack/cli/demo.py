@@ -33,6 +33,6 @@ def demo(as_json: bool, index: str, out: Path, **arguments: Any) -> None:
     settings = stack.settings
     check_llm(settings)
     with local_server(settings).borrowed() if settings.uses_local_server else nullcontext():
-        click.echo(describe_ingest(stack.ingest(index=index, **arguments)), err=True)
+        click.echo(describe_ingest(stack.ingest(index=index, disposable=True, **arguments)), err=True)
         results = stack.evaluate(index=index, out=out)
     show_results(results, out, as_json)

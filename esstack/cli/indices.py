@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from esstack.cli import options
+from esstack.cli.ingest import allow_shrink_option
 
 if TYPE_CHECKING:
     from esstack.elastic.builds import Build
@@ -58,11 +59,13 @@ def delete(as_json: bool, ids: tuple[str, ...], file: Path | None, **arguments: 
 @options.foreign_text_options
 @options.encoder_option
 @options.setting("--locale", "The text's language.  [default: us]", metavar="LOCALE")
+@allow_shrink_option
 @options.common_options
 def copy(as_json: bool, **arguments: Any) -> None:
     """Copy an existing index into an esstack one, with vectors.
 
-    SOURCE is only read. Run again, this brings over only what was added, changed or deleted there.
+    SOURCE is only read. Run again, this brings over only what was added, changed or deleted there, with the
+    fields and settings that it was last given.
 
     \b
     esstack copy products --index shop --id-field sku --text-fields name,description

@@ -10,6 +10,9 @@ from esstack.cli import options
 if TYPE_CHECKING:
     from esstack.indexing.ingest import IngestReport
 
+allow_shrink_option = click.option(
+    "--allow-shrink", is_flag=True, help="Let this remove over a third of the index's products."
+)
 source_options = options.combined(
     click.option(
         "--locale",
@@ -26,6 +29,7 @@ source_options = options.combined(
         help="ESCI's version.",
     ),
     options.sample_options,
+    allow_shrink_option,
 )
 
 
@@ -47,6 +51,7 @@ def ingest(as_json: bool, **arguments: Any) -> None:
     SOURCE is a catalogue file (CSV, TSV, JSON, JSON Lines, Parquet or xlsx, compressed or not), a folder in ESCI,
     WANDS or BEIR layout, `esci` to download that data set (1.2 GB), or `sample`.
     The old index serves until the new one is whole. With --sample, ESCI keeps only those queries' products.
+    An index keeps its judgments, and its locale, columns and build settings until you give others.
 
     \b
     esstack ingest esci --index esci --sample 500

@@ -3,8 +3,8 @@
 import contextlib
 import re
 import secrets
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from esstack.elastic.connection import Client
@@ -16,7 +16,6 @@ from esstack.errors import ServerError, UsageError
 PREFIX = "esstack-"
 STAMP = "%Y%m%dt%H%M%S%f"
 BUILD_NAME = re.compile(rf"{PREFIX}(?P<name>.+)-(?P<stamp>\d{{8}}t\d{{12}})-[0-9a-f]{{4}}")
-ABANDONED_AFTER = timedelta(days=7)
 SHARD_SETTINGS = {"number_of_shards", "number_of_replicas", "auto_expand_replicas"}
 
 
@@ -49,7 +48,11 @@ def check_name(name: str) -> None:
 
 def describe_indices(client: Client, pattern: str) -> dict[str, Any]:
     try:
-        reply = client.indices.get(index=pattern, filter_path="*.aliases,*.mappings,*.settings.index.uuid")
+        reply = client.indices.get(
+            index=pattern,
+            filter_path="*.aliases,*.mappings,*.settings.index.uuid",
+            ignore_unavailable="*" in pattern or None,  # One match being deleted must not hide the others.
+        )
     except RefusedError as refusal:
         if refusal.status == 404:
             return {}
@@ -81,16 +84,25 @@ def serving_build(client: Client, name: str) -> Build | None:
     return None
 
 
-def create_index(client: Client, index: str, definition: dict[str, Any]) -> None:
+def request_index(client: Client, index: str, definition: dict[str, Any]) -> None:
     try:
-        client.indices.create(index=index, aliases={write_alias(index): {}}, **definition)
+        client.indices.create(index=index, **definition)
     except RefusedError as refusal:
         settings = definition["settings"]
-        if "when running in serverless mode" in refusal.reason and SHARD_SETTINGS & set(settings):
+        if refusal_is_serverless(refusal) and SHARD_SETTINGS & set(settings):
             rest = {name: value for name, value in settings.items() if name not in SHARD_SETTINGS}
-            create_index(client, index, definition | {"settings": rest})
+            request_index(client, index, definition | {"settings": rest})
         elif "already exists" not in refusal.reason:  # The name is new, so that was our own first try.
             raise
+
+
+def refusal_is_serverless(refusal: RefusedError) -> bool:
+    return "when running in serverless mode" in refusal.reason
+
+
+def create_index(client: Client, index: str, definition: dict[str, Any]) -> None:
+    """An index that is ready to be written to, through its `write_alias`."""
+    request_index(client, index, definition | {"aliases": {write_alias(index): {}}})
     # Until the replicas are up, the loss of one node would lose shards. Asking takes a privilege, and may time out.
     with contextlib.suppress(RefusedError):
         client.cluster.health(
@@ -109,6 +121,13 @@ def start_build(client: Client, record: IndexRecord) -> Build:
     return Build(index, record)
 
 
+def with_true_shards(client: Client, build: Build) -> Build:
+    """Serverless chooses the shards, and tells their number only in the reply to a search."""
+    shards = client.count(index=build.index)["_shards"]["total"]
+    recipe = build.record.recipe.model_copy(update={"shards": shards})
+    return replace(build, record=build.record.model_copy(update={"recipe": recipe}))
+
+
 def count_documents(client: Client, index: str) -> int:
     client.indices.refresh(index=index)
     return int(client.count(index=index)["count"])
@@ -120,42 +139,22 @@ def save_record(client: Client, build: Build, **changes: Any) -> Build:
     return Build(build.index, record, build.serving)
 
 
-def publish(client: Client, build: Build) -> None:
-    """Move the alias in one step. Two write indices are refused, so a race cannot leave it on both."""
+def publish(client: Client, build: Build, condition: dict[str, Any]) -> None:
+    """Move the alias in one step, which fails whole if the alias action `condition` does."""
     name = build.record.name
     client.indices.put_settings(index=build.index, settings={"refresh_interval": None})
     current = serving_build(client, name)
-    actions: list[dict[str, Any]] = [{"add": {"index": build.index, "alias": name, "is_write_index": True}}]
+    actions = [condition, {"add": {"index": build.index, "alias": name, "is_write_index": True}}]
     if current and current.index != build.index:
-        actions.insert(0, {"remove": {"index": current.index, "alias": name, "must_exist": True}})
+        actions.insert(1, {"remove": {"index": current.index, "alias": name, "must_exist": True}})
     try:
         client.indices.update_aliases(actions=actions)
-    except RefusedError as refusal:
+    except ServerError:
         now = serving_build(client, name)
-        if now is None or (current and now.index == current.index):
+        if now is None or now.index != build.index:  # Else it went through, and only the reply was lost.
             raise
-        if now.index != build.index:  # Else our first try went through, and only its reply was lost.
-            raise ServerError(
-                f"Another ingest has just replaced '{name}'. Its index is serving."
-            ) from refusal
 
 
 def delete_build(client: Client, build: Build) -> None:
     for index in (build.queries_index, build.index):
         client.indices.delete(index=index, ignore_unavailable=True)
-
-
-def delete_unfinished(client: Client, name: str, builder: str) -> None:
-    """Clear away what killed ingests left. The caller holds `builder`'s lock; others may still be at work."""
-    for build in list_builds(client, name):
-        abandoned = build.record.builder == builder or datetime.now(UTC) - build.started > ABANDONED_AFTER
-        if abandoned and not build.record.complete and not build.serving:
-            delete_build(client, build)
-
-
-def delete_superseded(client: Client, previous: Build | None, current: Build) -> None:
-    """The build that was serving stays, for searches under way and for going back."""
-    for build in list_builds(client, current.record.name):
-        spared = build.serving or (previous is not None and build.index == previous.index)
-        if build.record.complete and build.started < current.started and not spared:
-            delete_build(client, build)

@@ -61,11 +61,8 @@ def write_documents(
 
 def _operation(id: str, document: Any, versions: Versions | None) -> bytes:
     line = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+    target = {"_id": id, **(versions or {}).get(id, {})}
     if document is None:
-        return orjson.dumps({"delete": {"_id": id}}, option=line)
-    action = (
-        {"create": {"_id": id}}
-        if versions is not None and id not in versions
-        else {"index": {"_id": id, **(versions or {}).get(id, {})}}
-    )
+        return orjson.dumps({"delete": target}, option=line)
+    action = {"create" if versions is not None and id not in versions else "index": target}
     return orjson.dumps(action, option=line) + orjson.dumps(document, option=line)

@@ -15,6 +15,8 @@ from esstack.records import AttributeType, TextKind, TextStyle
 FORMAT = 1
 META_KEY = "esstack"
 PROBE_TEXT = "Stainless steel water bottle, 750 ml, keeps drinks cold"
+ATTRIBUTE_TYPES = {"keyword": "keyword", "double": "number", "boolean": "boolean", "date": "date"}
+PUBLIC_SOURCES = ("bundled sample", "ESCI", "WANDS")
 SAME_MODEL_COSINE = 0.97  # Runtimes differ by under 0.01; different models by far more.
 
 
@@ -65,7 +67,7 @@ class Recipe(BaseModel, frozen=True):
 
     def takes(self, other: "Recipe") -> bool:
         """Whether products planned for `other` can go into an index built by this recipe."""
-        may_differ: Any = {"attributes": True, "vector_index": True, "embedding": {"probe", "runtime"}}
+        may_differ: Any = {"attributes": True, "embedding": {"probe", "runtime"}}
         same_kinds = all(self.attributes.get(name, kind) == kind for name, kind in other.attributes.items())
         return same_kinds and self.model_dump(exclude=may_differ) == other.model_dump(exclude=may_differ)
 
@@ -93,7 +95,7 @@ class IndexRecord(BaseModel, frozen=True):
     name: str
     source: str
     builder: str
-    """Tells one home folder from another, so that it clears away only its own unfinished builds."""
+    """The id of the home folder that built it."""
     recipe: Recipe
     complete: bool = False
     products: int = 0
@@ -102,6 +104,26 @@ class IndexRecord(BaseModel, frozen=True):
     judgments_hash: str = ""
     roles: dict[str, str] = {}
     """The file's column for each role, so that an update need not name them again."""
+    given: dict[str, Any] | None = None
+    """The settings that the user gave, which the next load keeps. None in a record of version 0.2."""
+    previous: str = ""
+    """The build that this one took the alias from."""
+    disposable: bool = False
+    """Made by the demo or for a preset, which may replace it whole."""
+    edited: bool = False
+    """Its products were changed after it was built."""
+    editing: bool = False
+    """An edit is under way or was cut short, and `data_hash` is a random value until one ends."""
+    copies: int = 0
+    """Counts the copies written in place, by which an update sees that one overtook it."""
+
+    @property
+    def is_disposable(self) -> bool:
+        if self.given is not None:
+            return self.disposable and not self.edited
+        is_demo = self.name == "demo" and self.source in PUBLIC_SOURCES
+        is_for_preset = f"index {self.name}" == f"{self.source}.{self.recipe.text_style}"
+        return (is_demo or is_for_preset) and not self.edited
 
     def meta(self) -> dict[str, Any]:
         return {META_KEY: self.model_dump(mode="json")}
@@ -115,6 +137,13 @@ class IndexRecord(BaseModel, frozen=True):
         if stored.get("format") != FORMAT:
             raise ServerError(f"The index {index} was built by a newer esstack. Upgrade esstack to use it.")
         try:
-            return cls.model_validate(stored)
+            record = cls.model_validate(stored)
         except ValidationError as error:
             raise ServerError(f"The record in the _meta of {index} is damaged: {error}") from None
+        # The server merges two writers' fields, but replaces `_meta` whole, so the mapping has the last word.
+        fields = mappings.get("properties", {}).get("attributes", {}).get("properties", {})
+        mapped = {
+            name: kind for name, field in fields.items() if (kind := ATTRIBUTE_TYPES.get(field.get("type")))
+        }
+        recipe = record.recipe.model_copy(update={"attributes": record.recipe.attributes | mapped})
+        return record.model_copy(update={"recipe": recipe})

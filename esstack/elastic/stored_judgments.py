@@ -1,5 +1,7 @@
 """A source's queries and judgments, kept in an index beside its products."""
 
+from dataclasses import asdict
+
 from esstack.elastic.builds import Build, count_documents, create_index, describe_indices, write_alias
 from esstack.elastic.bulk import write_documents
 from esstack.elastic.connection import Client
@@ -7,9 +9,21 @@ from esstack.elastic.documents import load_mapping
 from esstack.elastic.reading import get_sources
 from esstack.elastic.record import FORMAT, META_KEY
 from esstack.errors import ServerError
+from esstack.files import fingerprint
 from esstack.records import JudgedQuery, Judgments
 
 PAGE = 200
+
+
+class MissingJudgmentsError(ServerError):
+    def __init__(self, index: str) -> None:
+        super().__init__(f"Judgments in {index} have been deleted. Ingest again with --force.")
+
+
+def judgments_hash(judgments: Judgments) -> str:
+    """Of what is stored, and so not of where it was read from."""
+    queries = [asdict(query) for query in judgments.queries]
+    return fingerprint({"queries": queries, "labels": {**judgments.labels}, "origin": judgments.origin})
 
 
 def store_judgments(client: Client, build: Build, judgments: Judgments) -> None:
@@ -34,12 +48,12 @@ def load_judgments(client: Client, build: Build) -> Judgments | None:
     index = build.queries_index
     description = describe_indices(client, index).get(index)
     if description is None:
-        raise ServerError(f"The judgments in {index} have been deleted. Ingest again with --force.")
+        raise MissingJudgmentsError(index)
     meta = description["mappings"]["_meta"][META_KEY]
     queries: list[JudgedQuery] = []
     for start in range(0, build.record.queries, PAGE):
         ids = [str(position) for position in range(start, min(start + PAGE, build.record.queries))]
         queries += map(JudgedQuery.from_json, get_sources(client, index, ids).values())
     if len(queries) != build.record.queries:
-        raise ServerError(f"Some judgments in {index} have been deleted. Ingest again with --force.")
+        raise MissingJudgmentsError(index)
     return Judgments(queries, dict(meta["labels"]), meta["origin"])

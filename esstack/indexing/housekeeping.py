@@ -7,12 +7,16 @@ from esstack.elastic.builds import Build
 from esstack.elastic.connection import Client
 from esstack.elastic.opening import missing_index
 from esstack.errors import ServerError
+from esstack.indexing.lease import leased, require_no_lease
 from esstack.indexing.lock import changing
+from esstack.progress import log
 
 
 def drop(client: Client, name: str, home: Path) -> list[Build]:
-    with changing(name, home):
+    """Takes no lease, since a cluster that is too full for one more index is when this is needed."""
+    with changing(name, home) as home_id:
         builds.serving_build(client, name)  # Refuses someone else's index.
+        require_no_lease(client, name, home_id)
         doomed = builds.list_builds(client, name)
         if not doomed:
             raise missing_index(client, name)
@@ -23,18 +27,29 @@ def drop(client: Client, name: str, home: Path) -> list[Build]:
 
 def roll_back(client: Client, name: str, home: Path) -> Build:
     """The build that was serving stays, so doing this twice undoes it."""
-    with changing(name, home):
+    with leased(client, name, home, "rollback") as lease:
         current = builds.serving_build(client, name)
-        others = [
-            build for build in builds.list_builds(client, name) if build.record.complete and not build.serving
-        ]
+        others = {
+            build.index: build
+            for build in builds.list_builds(client, name)
+            if build.record.complete and not build.serving
+        }
         if not others:
             raise (
                 ServerError(f"'{name}' has no other build to go back to.")
                 if current
                 else missing_index(client, name)
             )
+        target = others[max(others)]
         if current:
+            target = others.get(current.record.previous, target)
+            lease.check()
             builds.save_record(client, current, complete=True)
-        builds.publish(client, others[-1])
-    return others[-1]
+            target = builds.save_record(client, target, previous=current.index)
+        builds.publish(client, target, lease.condition)
+    if current and current.record.edited:
+        log.warning(
+            "Products were updated, deleted or copied into the build that was serving, and this one lacks those "
+            "changes. Apply them again, or roll back again to return to them; the next ingest deletes that build."
+        )
+    return target

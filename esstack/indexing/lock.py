@@ -11,7 +11,7 @@ from esstack.files import locked, write_text
 
 @contextmanager
 def changing(name: str, home: Path) -> Iterator[str]:
-    """Yields the id under which this home builds that index."""
+    """Yields the id by which the cluster knows this home."""
     check_name(name)
     id_file = home / "locks" / f"{name}.id"
     with locked(id_file.with_suffix(".lock"), f"changing '{name}'"):

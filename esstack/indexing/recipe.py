@@ -1,5 +1,6 @@
 """Decides how a catalogue is to be indexed."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -18,16 +19,13 @@ from esstack.settings import Settings
 EXACT_SEARCH_LIMIT = 20_000
 
 
-def plan_recipe(
-    catalogue: Catalogue, client: Client, settings: Settings, models: ModelShelf
-) -> tuple[Recipe, Encoder]:
+def plan_recipe(catalogue: Catalogue, client: Client, settings: Settings, models: ModelShelf) -> Recipe:
     kind = settings.kind or catalogue.kind
     choices = choose(settings, kind, catalogue.locales)
-    analysis = _analysis(catalogue, client, settings)
-    folder = Path(choices.encoder)
-    encoder = models.encoder(str(folder.resolve()) if folder.is_dir() else choices.encoder)
-    by_size = "flat" if catalogue.size <= EXACT_SEARCH_LIMIT else "int8_hnsw"
-    recipe = Recipe(
+    analysis = choose_analysis(catalogue.locales, client, settings)
+    encoder = models.encoder(encoder_name(choices.encoder))
+    by_size = vector_index_for(catalogue.size)
+    return Recipe(
         kind=kind,
         locales=catalogue.locales,
         attributes=dict(catalogue.attributes),
@@ -36,7 +34,15 @@ def plan_recipe(
         vector_index=by_size if settings.vector_index == "auto" else settings.vector_index,
         **settings.model_dump(include={"text_style", "hnsw_m", "bm25_k1", "bm25_b", "shards", "replicas"}),
     )
-    return recipe, encoder
+
+
+def encoder_name(model: str) -> str:
+    """A folder goes by its whole path, so that it is found from any other."""
+    return str(Path(model).resolve()) if Path(model).is_dir() else model
+
+
+def vector_index_for(products: int) -> str:
+    return "flat" if products <= EXACT_SEARCH_LIMIT else "int8_hnsw"
 
 
 def describe_encoder(encoder: Encoder, tokens: int, settings: Settings) -> Embedding:
@@ -55,12 +61,12 @@ def describe_encoder(encoder: Encoder, tokens: int, settings: Settings) -> Embed
     )
 
 
-def _analysis(
-    catalogue: Catalogue, client: Client, settings: Settings
+def choose_analysis(
+    locales: Sequence[str], client: Client, settings: Settings
 ) -> Literal["server", "python", "whitespace"]:
     if settings.analysis == "python" or settings.analysis == "whitespace":
         return settings.analysis
-    lacking = [locale for locale in catalogue.locales if not has_analyzer(client, language_of(locale))]
+    lacking = [locale for locale in locales if not has_analyzer(client, language_of(locale))]
     if lacking and settings.analysis == "server":
         raise UsageError(f"This server has no analyzer for {', '.join(lacking)}. Set analysis to auto.")
     return "python" if lacking else "server"

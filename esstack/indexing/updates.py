@@ -1,14 +1,17 @@
 """Adds, changes and deletes products in place."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import secrets
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from esstack.data.catalogue_file import CatalogueFile
+from esstack.data.tables.table import Dialect
 from esstack.elastic import builds
 from esstack.elastic.builds import Build
-from esstack.elastic.bulk import write_documents
+from esstack.elastic.bulk import Versions, write_documents
 from esstack.elastic.connection import Client
 from esstack.elastic.documents import (
     PRODUCT_FIELDS,
@@ -19,15 +22,20 @@ from esstack.elastic.documents import (
 )
 from esstack.elastic.failures import RefusedError
 from esstack.elastic.opening import missing_index
-from esstack.elastic.reading import get_documents, get_sources, scan
+from esstack.elastic.reading import get_documents, get_sources
 from esstack.errors import DataError, UsageError
+from esstack.indexing.comparison import held_products
 from esstack.indexing.ingest import add_up
+from esstack.indexing.kept_settings import VALUE_SETTINGS, KeptSettings
+from esstack.indexing.lease import ConflictError, require_no_lease
 from esstack.indexing.lock import changing
 from esstack.indexing.writer import ChunkWriter, Tally, chunks
 from esstack.models.shelf import ModelShelf
 from esstack.models.text import model_text
 from esstack.records import TEXT_FIELDS, AttributeType, Product
 from esstack.settings import Settings
+
+CONFLICT_TRIES = 5
 
 Change = tuple[Product, Collection[str] | None]
 """A product, and the fields of it to take over; None takes it whole."""
@@ -46,12 +54,28 @@ class UpdateReport:
 
 
 class Editor:
-    """Every step is safe to repeat, so an edit that was cut short is finished by running it again."""
+    """Every step is safe to repeat, so an edit that was cut short is finished by running it again.
 
-    def __init__(self, client: Client, build: Build, settings: Settings, models: ModelShelf) -> None:
+    `confirm` gives the build as it now is, or raises if a write to it might not last. It is asked between reading
+    a page and writing it on condition that it is as read, so an editor that was paused overwrites nothing newer.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        build: Build,
+        settings: Settings,
+        models: ModelShelf,
+        confirm: Callable[[], Build],
+        record_changes: Mapping[str, Any] | None = None,
+    ) -> None:
         self.client, self.build, self._settings, self._models = client, build, settings, models
+        self._confirm, self._record_changes = confirm, record_changes or {}
         self.report = UpdateReport(build.record.name)
-        self._data_hash = build.record.data_hash
+        self.has_written = False
+        self._placeholder = secrets.token_hex(8)
+        self._data_hash = "" if build.record.editing else build.record.data_hash
+        """Empty once it can only be found by reading every product's."""
 
     def locale(self, wanted: str) -> str:
         recipe = self.build.record.recipe
@@ -61,13 +85,18 @@ class Editor:
             )
         return recipe.locale_for(wanted)
 
+    def dialect(self, file: Path | str, locale: str) -> Dialect:
+        kept = KeptSettings.of(self._settings, self.build.record.given or {}, VALUE_SETTINGS)
+        kept.announce(self.report.index, VALUE_SETTINGS)
+        return kept.dialect(file, locale)
+
     def add_attributes(self, attributes: Mapping[str, AttributeType]) -> None:
         recipe = self.build.record.recipe
         if set(attributes) - set(recipe.attributes):
             recipe = recipe.model_copy(update={"attributes": {**attributes, **recipe.attributes}})
             mappings = {"attributes": {"properties": attribute_mappings(recipe)}}
+            self._read_record()
             self.client.indices.put_mapping(index=self.build.index, properties=mappings)
-            self.build = builds.save_record(self.client, self.build, recipe=recipe)
 
     def without_text(self, products: Iterable[Product]) -> list[str]:
         """Of these products, the new ones that would have no text."""
@@ -90,37 +119,38 @@ class Editor:
     def delete(self, keys: Iterable[str]) -> None:
         """By document id."""
         for page in chunks(keys):
-            held = get_sources(self.client, self.build.index, page, ["hash"])
-            self._account(removed=[source["hash"] for source in held.values()])
-            write_documents(self.client, builds.write_alias(self.build.index), dict.fromkeys(held))
-            self.report.deleted += len(held)
-            self.report.not_found += len(page) - len(held)
+            deleted = self._delete_page(page)
+            self.report.deleted += deleted
+            self.report.not_found += len(page) - deleted
 
     def finish(self) -> None:
+        """A rebuild that takes its lease after this last confirmation comes after the whole edit."""
         self.report.products = builds.count_documents(self.client, self.build.index)
-        now = next(
-            build
-            for build in builds.list_builds(self.client, self.report.index)
-            if build.index == self.build.index
-        )
-        if (
-            not self._data_hash or now.record != self.build.record
-        ):  # Another edit was cut short, or ran meanwhile.
-            hits = scan(self.client, self.build.index, source=False, docvalue_fields=["hash"])
-            self._data_hash = combine_hashes(hit["fields"]["hash"][0] for hit in hits)
-        recipe = now.record.recipe
-        recipe = recipe.model_copy(
-            update={"attributes": self.build.record.recipe.attributes | recipe.attributes}
-        )
-        builds.save_record(
-            self.client, now, recipe=recipe, products=self.report.products, data_hash=self._data_hash
-        )
+        self._read_record()
+        data_hash = self._data_hash
+        if not data_hash:
+            data_hash = combine_hashes(hash for *_, hash in held_products(self.client, self.build.index))
+            self._read_record()
+        self._save_record(products=self.report.products, data_hash=data_hash, editing=False)
 
-    def _upsert_page(self, page: Sequence[Change], writer: ChunkWriter, tries: int = 5) -> Tally:
+    def _delete_page(self, keys: Sequence[str], tries: int = CONFLICT_TRIES) -> int:
+        found = get_documents(self.client, self.build.index, keys, ["hash"])
+        self._before_writing(removed=[document["_source"]["hash"] for document in found.values()])
+        try:
+            alias = builds.write_alias(self.build.index)
+            write_documents(self.client, alias, dict.fromkeys(found), _versions(found))
+        except RefusedError as refusal:
+            if refusal.status != 409 or not tries:
+                raise
+            self._data_hash = ""
+            self._delete_page(keys, tries - 1)
+        return len(found)
+
+    def _upsert_page(self, page: Sequence[Change], writer: ChunkWriter, tries: int = CONFLICT_TRIES) -> Tally:
         keys = [self._key(product) for product, _ in page]
         found = get_documents(self.client, self.build.index, keys, [*PRODUCT_FIELDS, "hash", "vector"])
         style = self.build.record.recipe.text_style
-        products, replaced, known = [], [], {}
+        products, replaced, known, gone = [], [], {}, 0
         for key, (product, given) in zip(keys, page, strict=True):
             if held := found.get(key, {}).get("_source"):
                 old = to_product(held)
@@ -130,32 +160,46 @@ class Editor:
                 replaced.append(held["hash"])
                 if "vector" in held:
                     known[model_text(old, style)] = held["vector"]
+            elif given is not None and not product.text():  # Deleted since the file was checked.
+                gone += 1
+                continue
             products.append(product)
-        self._account(removed=replaced, added=[product_hash(product) for product in products])
-        versions = {
-            key: {"if_seq_no": d["_seq_no"], "if_primary_term": d["_primary_term"]}
-            for key, d in found.items()
-        }
+        self._before_writing(removed=replaced, added=[product_hash(product) for product in products])
         try:
-            tally = writer(products, known, versions)
+            tally = writer(products, known, _versions(found))
         except RefusedError as refusal:
             if refusal.status != 409 or not tries:
                 raise
-            self._data_hash = (
-                ""  # Someone else changed a product since it was read: merge into their version.
-            )
+            # Someone else changed a product since it was read: merge into their version.
+            self._data_hash = ""
             return self._upsert_page(page, writer, tries - 1)
-        self.report.unchanged += len(page) - len(products)
+        self.report.unchanged += len(page) - len(products) - gone
+        self.report.not_found += gone
         self.report.changed += len(replaced)
         self.report.added += len(products) - len(replaced)
         return replace(tally, read=len(page))
 
-    def _account(self, removed: Sequence[str], added: Sequence[str] = ()) -> None:
-        """The stored hash is blanked before the first write, so that a kill cannot leave a wrong one."""
-        if (removed or added) and self.build.record.data_hash:
-            self.build = builds.save_record(self.client, self.build, data_hash="")
+    def _before_writing(self, removed: Sequence[str], added: Sequence[str] = ()) -> None:
+        """The stored hash becomes one that no other content has, so that a kill cannot leave a wrong one."""
+        if not (removed or added):
+            return
+        self._read_record()
+        self.has_written = True
+        if self.build.record.data_hash != self._placeholder:
+            self._save_record(data_hash=self._placeholder, editing=True)
         if self._data_hash:
             self._data_hash = combine_hashes([self._data_hash, *added, *(f"-{part}" for part in removed)])
+
+    def _read_record(self) -> None:
+        now = self._confirm()
+        if now.record.data_hash != self.build.record.data_hash:  # Another edit ran meanwhile.
+            self._data_hash = ""
+        self.build = now
+
+    def _save_record(self, **changes: Any) -> None:
+        edited = self.build.record.edited or self.has_written
+        changes |= {"complete": True, "edited": edited, **self._record_changes}
+        self.build = builds.save_record(self.client, self.build, **changes)
 
     def _key(self, product: Product) -> str:
         return self.build.record.recipe.document_id(product.id, product.locale)
@@ -163,13 +207,30 @@ class Editor:
 
 @contextmanager
 def editing(name: str, client: Client, settings: Settings, models: ModelShelf) -> Iterator[Editor]:
-    with changing(name, settings.home):
+    """Takes no lease, so that edits from several machines run side by side, but gives way to one."""
+    with changing(name, settings.home) as home_id:
+        require_no_lease(client, name, home_id)
         build = builds.serving_build(client, name)
         if build is None:
             raise missing_index(client, name)
-        editor = Editor(client, build, settings, models)
-        yield editor
-        editor.finish()
+        began_with = build.index, build.record.copies
+
+        def not_overtaken() -> Build:
+            require_no_lease(client, name, home_id)  # First, or a rebuild could end between the two looks.
+            now = builds.serving_build(client, name)
+            if now is None or (now.index, now.record.copies) != began_with:
+                raise ConflictError(f"'{name}' was replaced by another command meanwhile. Run this again.")
+            return now
+
+        editor = Editor(client, build, settings, models, not_overtaken)
+        try:
+            yield editor
+            editor.finish()
+        except ConflictError as conflict:
+            outcome = (
+                "What was written so far may not last." if editor.has_written else "Nothing was changed."
+            )
+            raise ConflictError(f"{conflict} {outcome}") from None
 
 
 def apply_file(editor: Editor, file: CatalogueFile) -> None:
@@ -180,6 +241,13 @@ def apply_file(editor: Editor, file: CatalogueFile) -> None:
         )
     editor.add_attributes(file.attributes)
     editor.upsert(file.changes(), file.size)
+
+
+def _versions(found: Mapping[str, Mapping[str, Any]]) -> Versions:
+    return {
+        key: {"if_seq_no": document["_seq_no"], "if_primary_term": document["_primary_term"]}
+        for key, document in found.items()
+    }
 
 
 def merged(old: Product, new: Product, given: Collection[str]) -> Product:

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from esstack.elastic.builds import PREFIX, Build, count_documents, create_index
+from esstack.elastic.builds import PREFIX, Build, count_documents, create_index, refusal_is_serverless
 from esstack.elastic.connection import Client
 from esstack.elastic.documents import index_definition
+from esstack.elastic.failures import RefusedError
 from esstack.elastic.index import SearchIndex
 from esstack.elastic.own_index import OwnIndex
 from esstack.errors import ServerError, UsageError
@@ -50,6 +51,7 @@ def on_a_scratch_copy(rehearsal: Rehearsal) -> Iterator[None]:
     with scratch_name(client, settings.home) as name:
         build = Build(name, original.build.record)
         create_index(client, name, index_definition(build.record))
+        _set_bm25(client, name, recipe.bm25_k1, recipe.bm25_b)  # Fails before the work, if it is going to.
         writer = ChunkWriter(
             client, build, rehearsal.models.encoder(settings.encoder or recipe.embedding.model), settings
         )
@@ -60,14 +62,24 @@ def on_a_scratch_copy(rehearsal: Rehearsal) -> Iterator[None]:
         def follow(wanted: Settings) -> None:
             if current != [wanted.bm25_k1, wanted.bm25_b]:
                 current[:] = wanted.bm25_k1, wanted.bm25_b
-                client.indices.close(index=name)
-                similarity = {"default": {"type": "BM25", "k1": current[0], "b": current[1]}}
-                client.indices.put_settings(index=name, settings={"similarity": similarity})
-                client.indices.open(index=name)
-                client.cluster.health(
-                    index=name, wait_for_no_initializing_shards=True, wait_for_status="yellow"
-                )
+                _set_bm25(client, name, *current)
 
         rehearsal.settings = settings.changed(bm25_k1=recipe.bm25_k1, bm25_b=recipe.bm25_b)
         rehearsal.index, rehearsal.before_searching = replace(original, target=name), follow
         yield
+
+
+def _set_bm25(client: Client, index: str, k1: float, b: float) -> None:
+    try:
+        client.indices.close(index=index)
+    except RefusedError as refusal:
+        if refusal_is_serverless(refusal):
+            raise UsageError(
+                "Trying BM25's k1 and b means closing a scratch index, which Elastic Cloud Serverless does not "
+                "allow. Tune without --bm25, or tune a copy of the catalogue on the local server."
+            ) from None
+        raise
+    similarity = {"default": {"type": "BM25", "k1": k1, "b": b}}
+    client.indices.put_settings(index=index, settings={"similarity": similarity})
+    client.indices.open(index=index)
+    client.cluster.health(index=index, wait_for_no_initializing_shards=True, wait_for_status="yellow")

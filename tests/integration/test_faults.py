@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -151,6 +150,11 @@ def test_password_certificate_and_privileges_on_a_secured_node(stack_with, tmp_p
         assert ids(reader.search("mug", index="shop"))[0] == "a"
         with pytest.raises(ServerError, match=r"unauthorized.*Grant this user"):
             load(reader, "shop", {"x": "Jug"})
+        writer = stack_with(**right | {"username": "writer", "password": "reader-password"})
+        load(writer, "shop", {"x": "Jug", "y": "Pot"})
+        assert writer.delete("x", index="shop").products == 1
+        writer.rollback("shop")
+        assert held(reader, "shop") == TITLES
         wrong = {"password": "wrong"}, {"ca_cert": None}, {"ca_cert": tmp_path / "other.pem"}
         for change, fix in zip(
             wrong, ("ESSTACK_PASSWORD", "ESSTACK_CA_CERT", "ESSTACK_CA_CERT"), strict=True
@@ -170,7 +174,7 @@ def test_ctrl_c_clears_its_build_and_prints_no_traceback(stack, proxy, cluster_e
 
     proxy.intercept = at("_bulk", interrupt)
     process = subprocess.Popen(
-        [sys.executable, "-m", "esstack", "ingest", "sample", "--index", name],
+        [sys.executable, "-m", "esstack", "ingest", "sample", "--index", name, "--allow-shrink"],
         env=os.environ | cluster_environment | {"ESSTACK_URL": proxy.url},
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -179,29 +183,9 @@ def test_ctrl_c_clears_its_build_and_prints_no_traceback(stack, proxy, cluster_e
     assert (process.returncode, held(stack, name), build_names(stack, name)) == (1, TITLES, [old.build])
 
 
-@pytest.mark.parametrize("homes", [1, 2])
-def test_two_ingests_of_one_name_leave_one_whole_index(stack, stack_with, proxy, name, tmp_path, homes):
-    together = threading.Barrier(homes, timeout=30)  # From two homes, both reach the swap at the same moment.
-
-    def meet(request, forward):
-        together.wait()
-        return forward(request)
-
-    proxy.intercept = at("_aliases", meet)
+def test_two_ingests_from_one_home_wait_for_each_other(stack, name):
     catalogues = [TITLES, {"x": "Jug", "y": "Pot"}]
-
-    def run(number):
-        try:
-            return load(
-                stack_with(url=proxy.url, home=tmp_path / str(number % homes), retries=0),
-                name,
-                catalogues[number],
-            )
-        except ServerError as error:
-            assert "Another ingest has just replaced" in str(error)
-
     with ThreadPoolExecutor(2) as pool:
-        finished = [report for report in pool.map(run, range(2)) if report]
-    assert len(finished) == 3 - homes
+        reports = list(pool.map(lambda titles: load(stack, name, titles), catalogues))
+    assert sorted(report.build for report in reports) == build_names(stack, name)
     assert held(stack, name) in catalogues
-    assert len(stack.client.indices.get_alias(name=name)) == 1

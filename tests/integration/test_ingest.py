@@ -8,10 +8,18 @@ import pytest
 from esstack.data.catalogue import Catalogue
 from esstack.defaults import ENGLISH_MODELS
 from esstack.errors import DataError, ServerError, UsageError
-from esstack.indexing.ingest import ingest
 from esstack.records import Product
-from tests.support.catalogues import build_names, example, held, ids, listing, load, write_esci
-from tests.support.distributions import language_analyzers, serverless
+from tests.support.catalogues import (
+    build_names,
+    example,
+    held,
+    ids,
+    listing,
+    load,
+    load_catalogue,
+    write_esci,
+)
+from tests.support.distributions import SERVERLESS_SHARDS, language_analyzers, serverless
 from tests.support.proxy import Response
 
 OLD = {"a": "Red mug", "b": "Blue kettle"}
@@ -66,7 +74,7 @@ def test_a_source_that_fails_midway_leaves_the_old_index(stack, name):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        ingest(Catalogue("test", products, 2, ("us",)), name, stack.client, stack.settings, stack.models)
+        load_catalogue(stack, name, Catalogue("test", products, 2, ("us",)))
     assert (held(stack, name), build_names(stack, name)) == (OLD, [old.build])
 
 
@@ -87,7 +95,8 @@ def test_kill_9_leaves_the_old_index_and_nothing_that_the_next_run_trips_on(
     proxy.intercept = kill_there
     environment = os.environ | cluster_environment | {"ESSTACK_URL": proxy.url}
     process = subprocess.Popen(
-        [sys.executable, "-m", "esstack", "ingest", "sample", "--index", name], env=environment
+        [sys.executable, "-m", "esstack", "ingest", "sample", "--index", name, "--allow-shrink"],
+        env=environment,
     )
     assert process.wait(120) == -9
     assert reached.wait(5)
@@ -158,6 +167,26 @@ def test_a_serverless_project_gets_no_shard_settings(proxied, proxy, name):
     proxy.intercept = serverless
     load(proxied, name, OLD)
     assert ids(proxied.search("mug", index=name, stage="bm25")) == ["a"]
+
+
+@pytest.mark.parametrize("asked", [{}, {"shards": 2}])
+def test_the_record_holds_the_shards_that_a_serverless_project_chose(
+    stack_with, proxy, name, tmp_path, asked
+):
+    proxy.intercept = serverless
+    (tmp_path / "p.csv").write_text("id,title\na,Red mug\n")
+    project = stack_with(url=proxy.url, **asked)
+    project.ingest(tmp_path / "p.csv", index=name)
+    assert project.pipeline(name).index.recipe.shards == SERVERLESS_SHARDS
+    assert project.ingest(tmp_path / "p.csv", index=name).unchanged
+
+
+def test_tuning_bm25_on_a_serverless_project_is_refused_before_the_work(stack, proxied, proxy, demo):
+    proxy.intercept = serverless
+    with pytest.raises(UsageError, match=r"Serverless does not allow.*without --bm25"):
+        proxied.tune(index=demo, bm25=True)
+    assert not [request for request in proxy.requests if request.path.endswith("_bulk")]
+    assert not stack.client.indices.get(index="esstack-.scratch-*")
 
 
 def test_a_ray_client_address_is_refused_and_leaves_no_build(stack, stack_with, name):

@@ -8,10 +8,9 @@ from esstack.elastic.documents import combine_hashes, product_hash
 from esstack.errors import EsstackError
 from esstack.evaluation.evaluate import evaluate
 from esstack.indexing import writer
-from esstack.indexing.ingest import ingest
 from esstack.records import Product
 from tests.support import nodes
-from tests.support.catalogues import held, load
+from tests.support.catalogues import held, load, load_catalogue
 
 pytestmark = pytest.mark.slow
 SAMPLE = read_sample(Selection())
@@ -47,7 +46,7 @@ def test_a_node_killed_during_ingest_or_evaluate_loses_nothing(stack, stack_with
             spread = stack_with(
                 url=",".join(cluster.urls), username=cluster.username, password=cluster.password, shards=3
             )
-            ingest(replace(SAMPLE, products=products), "shop", spread.client, spread.settings, spread.models)
+            load_catalogue(spread, "shop", replace(SAMPLE, products=products))
             assert held(spread, "shop") == held(stack, demo)
             pipeline = spread.pipeline("shop")
             if moment == "evaluate":

@@ -6,7 +6,8 @@ import pyarrow.parquet
 from esstack.data.catalogue import Catalogue
 from esstack.data.esci import EXAMPLES_FILE, PRODUCTS_FILE, TEXT_COLUMNS
 from esstack.elastic.builds import list_builds
-from esstack.indexing.ingest import ingest
+from esstack.indexing.ingest import Loader
+from esstack.indexing.lease import leased
 from esstack.records import Product
 
 
@@ -21,7 +22,13 @@ def catalogue(titles, locale="us", **options):
 
 
 def load(stack, name, titles, **options):
-    return ingest(catalogue(titles, **options), name, stack.client, stack.settings, stack.models)
+    return load_catalogue(stack, name, catalogue(titles, **options))
+
+
+def load_catalogue(stack, name, catalogue):
+    """Whatever the index held may go."""
+    with leased(stack.client, name, stack.settings.home, "ingest") as lease:
+        return Loader(lease, stack.settings, stack.models).load(catalogue, allow_shrink=True)
 
 
 def ids(hits):

@@ -7,6 +7,7 @@ from esstack.languages import LANGUAGE_NAMES
 from tests.support.proxy import Response
 
 SERVERLESS_SETTINGS = {"analysis", "similarity", "refresh_interval"}
+SERVERLESS_SHARDS = 3
 
 
 def _creates_an_index(request):
@@ -28,7 +29,7 @@ def language_analyzers(request, forward):
 
 
 def serverless(request, forward):
-    if request.path.startswith(("/_cluster", "/_nodes")):
+    if request.path.startswith(("/_cluster", "/_nodes")) or request.path.endswith(("/_close", "/_open")):
         reason = (
             f"Request for uri [{request.path}] exists but is not available when running in serverless mode"
         )
@@ -37,4 +38,8 @@ def serverless(request, forward):
         names = ",".join(f"index.{name}" for name in sorted(refused))
         reason = f"Settings [{names}] are not available when running in serverless mode"
         return Response.error(400, "illegal_argument_exception", reason)
+    if _creates_an_index(request):
+        body = request.json
+        body["settings"]["number_of_shards"] = SERVERLESS_SHARDS
+        request = replace(request, body=json.dumps(body).encode())
     return forward(request)

@@ -43,7 +43,7 @@ class Cluster:
 def secured_node(folder, reader_password="unused-password"):
     """A node that speaks HTTPS, with a certificate from a throw-away authority.
 
-    The user `reader` may only read the index `shop`.
+    The user `reader` may only read the index `shop`, and `writer`, with the same password, may only change it.
     """
     authority = trustme.CA()
     leaf = authority.issue_cert("127.0.0.1", "localhost")
@@ -58,11 +58,15 @@ def secured_node(folder, reader_password="unused-password"):
     }
     files = {"http.key": leaf.private_key_pem.bytes(), "http.crt": leaf.cert_chain_pems[0].bytes()}
     privileges = {"names": ["shop", "esstack-shop-*"], "privileges": ["read", "view_index_metadata"]}
-    logins = {USERNAME: password, "reader": reader_password}
+    roles = {
+        "reader": {"indices": [privileges]},
+        "writer": {"indices": [privileges | {"privileges": ["manage", "write", "read"]}]},
+    }
+    logins = {USERNAME: password, "reader": reader_password, "writer": reader_password}
     files |= {
         "users": "".join(f"{user}:{_password_hash(secret)}\n" for user, secret in logins.items()).encode(),
-        "users_roles": f"superuser:{USERNAME}\nreader:reader\n".encode(),
-        "roles.yml": json.dumps({"reader": {"indices": [privileges]}}).encode(),
+        "users_roles": f"superuser:{USERNAME}\nreader:reader\nwriter:writer\n".encode(),
+        "roles.yml": "".join(f"{name}: {json.dumps(role)}\n" for name, role in roles.items()).encode(),
     }
     node = Node(folder / "nodes" / "secured", password, ca_cert)
     try:

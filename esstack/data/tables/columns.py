@@ -107,6 +107,8 @@ def settle(surveys: Sequence[ColumnSurvey], table: Table, dialect: Dialect) -> d
             if not survey.fixed and (len(own) > 1 or (own == {","} and usual[kind] == ".")):
                 continue
             convention = told[kind] or (next(iter(own)) if len(own) == 1 else None if own else usual[kind])
+            if len(own) == 1 and {"number": "decimal", "date": "dates"}.get(kind) in dialect.kept:
+                (convention,) = own
             # What only guessed columns suggest must not turn a price of 1,299 into 1.299.
             is_money = survey.is_money and not told[kind] and not own
             if is_money and evidence.ambiguous and convention and convention in evidence.ambiguous[1]:

@@ -47,6 +47,8 @@ class Dialect:
     language: str = "en"
     known: Collection[str] = field(default=(), repr=False)
     """Column names to look for, by which the header is found."""
+    kept: Collection[str] = field(default=(), repr=False)
+    """The settings that were given for an earlier file. A column that shows its own convention overrules them."""
 
     @classmethod
     def of(cls, settings: Settings, locale: str | None = None) -> "Dialect":
