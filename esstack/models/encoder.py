@@ -25,8 +25,12 @@ class Encoder:
         declared = self.info.query_prompt, self.info.document_prompt
         return ("query: ", "passage: ") if not any(declared) and E5_NAME.search(self.info.name) else declared
 
+    def added_tokens(self, prompt: str) -> int:
+        """What the prompt and any chat template take, on top of a text's `tokens`."""
+        return self._model.added_tokens(prompt)
+
     def encode(self, texts: Sequence[str], *, prompt: str = "", tokens: int = QUERY_TOKENS) -> Floats:
-        vectors = self._model.run([prompt + text for text in texts], tokens)
+        vectors = self._model.run(texts, tokens, prompt=prompt)
         if not np.isfinite(vectors).all():
             raise ModelError(f"The encoder '{self.info.name}' gave values that are not numbers.")
         return vectors if self.info.similarity == "dot" else unit_length(vectors)

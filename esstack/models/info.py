@@ -27,6 +27,13 @@ class Backend(Protocol):
     @property
     def info(self) -> ModelInfo: ...
 
-    def run(self, texts: Sequence[str], tokens: int, query: str | None = None) -> Floats:
-        """One row per text, cut to `tokens`: its vector or, when paired with `query`, its raw logit."""
+    def run(self, texts: Sequence[str], tokens: int, query: str | None = None, prompt: str = "") -> Floats:
+        """One row per text, cut to `tokens`: its vector or, when paired with `query`, its raw logit.
+
+        `prompt` is for an encoder; a cross-encoder uses its own.
+        """
+        ...
+
+    def added_tokens(self, prompt: str = "") -> int:
+        """What the prompt and any chat template take, on top of `tokens`."""
         ...

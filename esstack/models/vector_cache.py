@@ -24,7 +24,8 @@ class CachedEncoder:
     def __init__(self, encoder: Encoder, home: Path, *, prompt: str, tokens: int) -> None:
         self._encoder, self._prompt, self._tokens = encoder, prompt, tokens
         # The prompt's vector stands for all else that shapes a vector, such as the tokenizer and the compiler.
-        identity = [encoder.info.weights_hash, encoder.encode([f"{prompt}Mug"]).tolist(), prompt, tokens]
+        probe = encoder.encode(["Mug"], prompt=prompt).tolist()
+        identity = [encoder.info.weights_hash, probe, prompt, tokens + encoder.added_tokens(prompt)]
         self._path = home / "vectors" / f"{fingerprint(identity)}.db"
         self.stopped = threading.Event()
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from esstack.models.budget import default_prompt
 from esstack.models.compiled.graph import Network
 from esstack.models.compiled.inputs import TABLES, TOKENIZER_FILE, Template
 from esstack.models.info import Kind
@@ -29,6 +30,8 @@ def extract(model: Any, kind: Kind, folder: Path) -> tuple[Network, Template]:
     family = transformer.config.model_type if transformer is not None else type(model[0]).__name__
     if transformer is None or family not in FAMILIES:
         raise NotCompilableError(f"only the BERT and RoBERTa families compile, and it is {family}")
+    _refuse_unusual_input(model, kind)
+    output = _score(model) if kind == "cross_encoder" else _pooling(model)
     config = transformer.config
     weights = {
         _plain_name(name.removeprefix(f"{transformer.base_model_prefix}.")): tensor.float().numpy()
@@ -43,11 +46,7 @@ def extract(model: Any, kind: Kind, folder: Path) -> tuple[Network, Template]:
         np.save(folder / f"{table}.npy", values)
     model.tokenizer.backend_tokenizer.save(str(folder / TOKENIZER_FILE))
     network = Network(
-        weights,
-        config.num_hidden_layers,
-        config.num_attention_heads,
-        config.layer_norm_eps,
-        "logit" if kind == "cross_encoder" else _pooling(model),
+        weights, config.num_hidden_layers, config.num_attention_heads, config.layer_norm_eps, output
     )
     return network, _template(model.tokenizer, kind)
 
@@ -59,13 +58,33 @@ def _plain_name(name: str) -> str:
     return name
 
 
+def _refuse_unusual_input(model: Any, kind: Kind) -> None:
+    """The trial cannot be left to find these: dropping one may move its few answers only a little."""
+    if model.supports("message"):
+        raise NotCompilableError("it has a chat template")
+    if kind == "cross_encoder" and default_prompt(model):
+        raise NotCompilableError("it has a prompt")
+
+
+def _later_modules(model: Any) -> list[str]:
+    return [type(module).__name__ for module in model][1:]
+
+
+def _score(model: Any) -> Literal["logit"]:
+    if modules := _later_modules(model):
+        raise NotCompilableError(f"it ends in {', '.join(modules)}")
+    return "logit"
+
+
 def _pooling(model: Any) -> Literal["cls", "mean"]:
-    modules = [type(module).__name__ for module in model][1:]
+    modules = _later_modules(model)
     if modules not in (["Pooling"], ["Pooling", "Normalize"]):
         raise NotCompilableError(f"it ends in {', '.join(modules)}")
     mode: Literal["cls", "mean"] = model[1].pooling_mode
     if mode not in ("cls", "mean"):
         raise NotCompilableError(f"it pools by {mode}")
+    if not model[1].include_prompt:
+        raise NotCompilableError("it pools without its prompt")
     return mode
 
 

@@ -1,8 +1,10 @@
 """From text to the summed embeddings that a graph takes."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -15,6 +17,9 @@ TABLES = ("word", "position", "token_type")
 # have fewer tokens than it may use is read again whole.
 CHARACTERS_PER_TOKEN = 7
 PADDING = -1e4
+# The tables are mapped, not read: a multilingual vocabulary takes 400 MB, and a catalogue uses little of it.
+# But Windows cannot delete a mapped file, as training must.
+MMAP_MODE: Literal["r"] | None = None if sys.platform == "win32" else "r"
 
 
 @dataclass(frozen=True)
@@ -40,9 +45,8 @@ class Inputs:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._tokenizer.encode_special_tokens = True  # "[SEP]" in a product is text.
-        # Mapped, not read: a multilingual vocabulary takes 400 MB, and a catalogue uses little of it.
         self._words, positions, types = (
-            np.asarray(np.load(folder / f"{table}.npy", mmap_mode="r")) for table in TABLES
+            np.asarray(np.load(folder / f"{table}.npy", mmap_mode=MMAP_MODE)) for table in TABLES
         )
         self._first_positions = positions + types[0]
         self._second_positions = positions + types[template.second_type]
@@ -59,6 +63,11 @@ class Inputs:
             first = [*start, *asked[: max(room // 2, room - len(ids))], *middle]
             rows.append(Row([*first, *ids[: tokens - len(first) - len(end)], *end], len(first)))
         return rows
+
+    def prompt_tokens(self, prompt: str) -> int:
+        """Counted before a word, which a space at the prompt's end may join."""
+        prompted, bare = self._encode([f"{prompt}a", "a"])
+        return len(prompted) - len(bare)
 
     def embed(self, rows: Sequence[Row]) -> tuple[Floats, Floats]:
         """The embeddings, padded to the longest row, and the mask that hides the padding."""

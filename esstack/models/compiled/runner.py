@@ -29,8 +29,9 @@ class CompiledModel:
         with FIRST_CALL:
             engine(inputs.embed([Row([0], 1)]))
 
-    def run(self, texts: Sequence[str], tokens: int, query: str | None = None) -> Floats:
-        rows = self._inputs.rows(texts, min(tokens, self.info.max_tokens), query)
+    def run(self, texts: Sequence[str], tokens: int, query: str | None = None, prompt: str = "") -> Floats:
+        limit = min(tokens + self.added_tokens(prompt), self.info.max_tokens)
+        rows = self._inputs.rows([prompt + text for text in texts], limit, query)
         output = np.empty((len(rows), self.info.dimensions), np.float32)
 
         def run_batch(batch: list[int]) -> None:
@@ -39,6 +40,9 @@ class CompiledModel:
         batches = plan_batches([len(row.ids) for row in rows], self._threads, pads=self._pads)
         list(map(run_batch, batches) if len(batches) == 1 else self._pool.map(run_batch, batches))
         return output
+
+    def added_tokens(self, prompt: str = "") -> int:
+        return self._inputs.prompt_tokens(prompt) if prompt else 0
 
 
 def plan_batches(lengths: Sequence[int], threads: int, *, pads: bool) -> list[list[int]]:

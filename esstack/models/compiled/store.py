@@ -20,7 +20,7 @@ from esstack.models.info import Kind, ModelInfo
 from esstack.progress import log
 from esstack.settings import Settings
 
-COMPILER_VERSION = 2
+COMPILER_VERSION = 3
 MANIFEST_FILE, GRAPH_FILE = "manifest.json", "graph.bin"
 MAX_THREADS = 16
 
@@ -30,7 +30,7 @@ def load_compiled(name: str, kind: Kind, settings: Settings) -> CompiledModel | 
     folder = compiled_folder(name, kind, settings)
     if not (folder / MANIFEST_FILE).exists():
         _compile(name, kind, settings.runtime, folder)
-    manifest = json.loads((folder / MANIFEST_FILE).read_text())
+    manifest = json.loads((folder / MANIFEST_FILE).read_bytes())
     if "refused" in manifest:
         log.info("%s runs on sentence-transformers, which is slower: %s.", name, manifest["refused"])
         return None
@@ -72,8 +72,9 @@ def _compile(name: str, kind: Kind, runtime: str, folder: Path) -> None:
         result = subprocess.run(
             [sys.executable, "-P", "-m", "esstack.models.compiled.compiler", name, kind, runtime, folder],
             capture_output=True,
-            text=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            encoding="utf-8",
+            errors="replace",
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8"},
         )
         if result.returncode:
             shutil.rmtree(folder)

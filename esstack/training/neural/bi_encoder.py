@@ -17,6 +17,7 @@ from esstack.indexing.ingest import add_up
 from esstack.indexing.recipe import describe_encoder
 from esstack.indexing.threads import write_with_threads
 from esstack.indexing.writer import ChunkWriter
+from esstack.models.budget import added_tokens
 from esstack.models.text import model_text
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrieval import DenseRetriever
@@ -50,7 +51,8 @@ class OnEncoder(NeuralMethod):
     ) -> Changes:
         settings, embedding = self.workshop.settings, self.embedding
         model = trainable(self.base, "encoder", settings)
-        longest, model.max_seq_length = model.max_seq_length, embedding.tokens
+        longest = model.max_seq_length
+        model.max_seq_length = min(embedding.tokens + added_tokens(model, embedding.document_prompt), longest)
         prompted = [{**row, "query": embedding.query_prompt + row["query"]} for row in rows]
         self.learn(model, loss_of(model), prompted, usual, folder)
         # The folder's name no longer tells what the base model's did: its prefixes, and its share in fusion.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from esstack.errors import UsageError
+from esstack.models.budget import cut_pairs
 from esstack.models.compiled.extract import FAMILIES
 from esstack.ranking.cross_encoding import Reading
 from esstack.records import Product
@@ -21,16 +22,8 @@ def as_read(rows: Sequence[Row], reading: Reading, tokenizer: Any) -> list[Row]:
     """Each text ends where the stage stops reading it. That depends on the query, as a trainer's limit cannot."""
     cut: list[Row] = []
     for row in rows:
-        query, texts = row["query"], row["texts"]
-        pairs = tokenizer([query] * len(texts), texts, truncation=True, max_length=reading.budget(query))
-        ends = [
-            max(
-                (end for (_, end), part in zip(pair.offsets, pair.sequence_ids, strict=True) if part),
-                default=0,
-            )
-            for pair in pairs.encodings
-        ]
-        cut.append({**row, "texts": [text[:end] for text, end in zip(texts, ends, strict=True)]})
+        pairs = cut_pairs(tokenizer, row["query"], row["texts"], reading.budget(row["query"]))
+        cut.append({**row, "texts": [text for _, text in pairs]})
     return cut
 
 
@@ -49,8 +42,8 @@ def trainable_cross_encoder(name: str, settings: Settings, layers: int | None = 
         kept = np.linspace(0, len(encoder.layer) - 1, layers).round().astype(int).tolist()
         encoder.layer = type(encoder.layer)([encoder.layer[at] for at in kept])
         network.config.num_hidden_layers = layers
-    # The head reads the first token only, so the last layer need not finish the others.
-    encoder.layer[-1].attention.output.register_forward_pre_hook(
-        lambda _, inputs: tuple(states[:, :1] for states in inputs)
-    )
+    if len(model) == 1:  # Its own head reads the first token only; a Pooling module may read them all.
+        encoder.layer[-1].attention.output.register_forward_pre_hook(
+            lambda _, inputs: tuple(states[:, :1] for states in inputs)
+        )
     return model

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from esstack.errors import DataError, ModelError, UsageError, import_extra
+from esstack.models.budget import default_prompt
 from esstack.models.info import Kind
 from esstack.models.loading import pick_device
 from esstack.models.original import OriginalModel
@@ -76,6 +77,8 @@ def run_trainer(
         learning_rate=schedule.learning_rate,
         warmup_steps=int(steps * WARM_UP_SHARE),
         batch_sampler="no_duplicates" if schedule.distinct_texts else "batch_sampler",
+        # `predict` applies a cross-encoder's prompt unasked, and a trainer does not.
+        prompts=default_prompt(model) if model.model_type == "CrossEncoder" else None,
         seed=seed % 2**32,
         use_cpu=model.device.type == "cpu",
         dataloader_pin_memory=False,
