@@ -1,16 +1,14 @@
-"""The life cycle of a home's server. Every search looks for it, so this imports little."""
+"""The life cycle of a home's server. Every search imports this, on Windows too, so it imports little."""
 
-import fcntl
+import importlib.util
 import json
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from esstack.elastic.local.process import NodeProcess
 from esstack.errors import ServerError
 from esstack.progress import log
 
@@ -24,19 +22,21 @@ class Endpoint:
     password: str = field(repr=False)
 
 
-@cache
-def _use_marker(folder: Path) -> int:
-    """A file that each process which uses the server keeps locked until it ends."""
-    folder.mkdir(parents=True, exist_ok=True)
-    return os.open(folder / "in-use", os.O_RDWR | os.O_CREAT, 0o600)
-
-
 class LocalServer:
     def __init__(self, home: Path, heap_mb: int = 1024) -> None:
+        if not importlib.util.find_spec("fcntl"):
+            raise ServerError(
+                "The local Elasticsearch runs on Linux and macOS only. On Windows, set ESSTACK_URL to a "
+                "cluster, such as one in Docker, or run esstack in WSL."
+            )
+        from esstack.elastic.local.process import NodeProcess
+        from esstack.elastic.local.use_lock import UseLock
+
         self._folder = home.absolute() / "server"
         self._heap_mb = heap_mb
         self._node_folder = self._folder / "node"
         self._process = NodeProcess(self._node_folder)
+        self._use = UseLock(self._folder / "in-use")
         self._password_file = self._folder / "password"
         self._port_file = self._folder / "port"
         self._ready_file = self._folder / "ready.json"
@@ -58,8 +58,10 @@ class LocalServer:
         try:
             yield endpoint
         finally:
-            if started_here and self._is_only_user():
+            if started_here and self._use.is_only_holder():
                 self.stop()
+            elif started_here:
+                log.info("Another command is using the local server, so it keeps running.")
 
     def stop(self) -> bool:
         """Return whether there was a server to stop. Its indices are kept."""
@@ -97,22 +99,13 @@ class LocalServer:
     def _ensure_running(self) -> tuple[Endpoint, bool]:
         """The endpoint, and whether this call started the server."""
         with self._explaining_file_errors():
-            fcntl.flock(_use_marker(self._folder), fcntl.LOCK_SH)
+            self._use.share()
         if endpoint := self.running():
             return endpoint, False
         with self._explaining_file_errors(), self._exclusively():
             if endpoint := self.running():
                 return endpoint, False
             return self._endpoint(self._boot()), True
-
-    def _is_only_user(self) -> bool:
-        try:
-            fcntl.flock(_use_marker(self._folder), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            log.info("Another command is using the local server, so it keeps running.")
-            return False
-        fcntl.flock(_use_marker(self._folder), fcntl.LOCK_UN)
-        return True
 
     def _boot(self) -> dict[str, Any]:
         from esstack.elastic.local.configuration import USERNAME
