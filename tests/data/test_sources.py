@@ -1,5 +1,6 @@
 import functools
 import hashlib
+import shutil
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -7,7 +8,7 @@ import pytest
 
 from esstack.data.catalogue import Selection
 from esstack.data.download import download
-from esstack.data.esci import EXAMPLES_FILE
+from esstack.data.esci import EXAMPLES_FILE, SOURCES_FILE
 from esstack.data.sources import open_source
 from esstack.errors import DataError
 from tests.support.catalogues import example, listing, write_esci, write_parquet
@@ -107,17 +108,34 @@ def test_the_bundled_sample_judges_only_its_own_products(tmp_path):
     assert (sample.size, len(sample.judgments.queries)) == (300, 30)
 
 
+def test_downloaded_esci_knows_which_queries_are_negations(tmp_path, monkeypatch):
+    official = write_esci(tmp_path / "official", EXAMPLES, LISTINGS)
+    (official / SOURCES_FILE).write_text("query_id,source\n1,negations\n")
+
+    def as_github(url, known_hash, name, folder, **_):
+        """Its media host has only the files that are in Git LFS, and its raw host only pointers to those."""
+        assert url.endswith(f"/{name}")
+        assert url.startswith("https://media." if name.endswith(".parquet") else "https://raw.")
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(official / name, folder)
+
+    monkeypatch.setattr("pooch.retrieve", as_github)
+    (query,) = open_source("esci", Selection(), tmp_path).judgments.queries
+    assert query.tags == ("negations",)
+
+
 def test_a_download_is_kept_only_with_the_right_checksum(tmp_path):
     (tmp_path / "file").write_bytes(b"content")
     server = HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path))
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    url, right = f"http://127.0.0.1:{server.server_port}/", {"file": hashlib.sha256(b"content").hexdigest()}
+    url = f"http://127.0.0.1:{server.server_port}/file"
+    right = {url: hashlib.sha256(b"content").hexdigest()}
     with pytest.raises(DataError, match="wrong checksum"):
-        download(tmp_path / "got", url, {"file": "0" * 64})
+        download(tmp_path / "got", {url: "0" * 64})
     assert not list((tmp_path / "got").iterdir())
-    assert (download(tmp_path / "got", url, right) / "file").read_bytes() == b"content"
+    assert (download(tmp_path / "got", right) / "file").read_bytes() == b"content"
     server.shutdown()
     server.server_close()
-    download(tmp_path / "got", url, right)  # It is there now, and needs no network.
+    download(tmp_path / "got", right)  # It is there now, and needs no network.
     with pytest.raises(DataError, match="Check the network"):
-        download(tmp_path / "elsewhere", url, right)
+        download(tmp_path / "elsewhere", right)
