@@ -24,6 +24,7 @@ test-slow: $(VENV)/.installed
 
 benchmark: $(VENV)/.installed $(VENV)/peers/.installed
 	$(BIN)/python -m benchmarks.reranking --peers $(VENV)/peers/bin/python $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python -m benchmarks.cold_starts
 	$(BIN)/python -m benchmarks.ingest $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python -m benchmarks.understanding $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python -m benchmarks.clicks $(if $(DATA),--data "$(DATA)")
