@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sentence_transformers as st
+import torch
 import transformers
 from sentence_transformers.sentence_transformer.modules import StaticEmbedding
 
@@ -59,6 +60,13 @@ def first_use(wrapper, name, home, runtime="auto"):
     return wrapper(name, settings)
 
 
+def without_dropout(model):
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+    return model
+
+
 def uncut_logits(model, query, texts):
     return model.predict([(query, text) for text in texts], activation_fn=lambda logits: logits)
 
@@ -83,10 +91,7 @@ def test_a_rerankers_budget_is_all_for_the_query_and_the_product(reranker, tmp_p
 
 def test_training_reads_a_pair_as_the_reranker_does(reranker, tmp_path):
     settings = Settings.load()
-    model, scored = trainable_cross_encoder(reranker, settings), []
-    for module in model.modules():
-        if hasattr(module, "p"):
-            module.p = 0.0  # No dropout.
+    model, scored = without_dropout(trainable_cross_encoder(reranker, settings)), []
     model.register_forward_hook(lambda _, __, output: scored.append(output["scores"].view(-1).tolist()))
     rows, schedule = (
         [{"query": QUERY, "texts": TEXTS, "label": [0.0, 0.5, 1.0]}],
@@ -162,6 +167,34 @@ def test_an_encoders_budget_is_all_for_the_text(tmp_path, kind, runtime):
     is_int8 = not encoder.info.runtime.startswith("sentence-transformers")
     assert is_int8 == (runtime == "auto" and kind in ("prompt", "default prompt"))
     assert np.abs(vectors - expected).max() < (0.03 if is_int8 else 1e-4)
+
+
+@pytest.mark.parametrize("kind", ["default prompt", "prompt that is not pooled"])
+def test_an_encoder_is_trained_on_what_the_index_embeds(cluster, name, tmp_path, monkeypatch, kind):
+    base = save_encoder(tmp_path, "BertModel", **ENCODERS[kind])
+    stack = Stack(**cluster, encoder=base, embed_tokens=16, reranker="none", runtime="torch")
+    seen = {}
+
+    def first_step(model, loss, rows, *arguments):
+        model.register_forward_hook(
+            lambda _, __, output: seen.setdefault("vectors", []).append(output["sentence_embedding"])
+        )
+        seen["row"] = rows[0]
+        trainer.run_trainer(without_dropout(model), loss, rows[:1], *arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("esstack.training.neural.base.run_trainer", first_step)
+    stack.ingest("sample", index=name)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            stack.train("encoder", index=name, out=tmp_path / "out", sample=10, steps=1)
+    finally:
+        stack.drop(name)
+    encoder = Encoder(base, stack.settings)
+    trained_on = unit_length(np.concatenate([vectors.detach().numpy() for vectors in seen["vectors"]]))
+    (served,) = encoder.encode([seen["row"]["positive"]], prompt=encoder.default_prompts()[1], tokens=16)
+    assert trained_on[1] == pytest.approx(served, abs=1e-4)
+    assert encoder.default_prompts()[1] in ENCODERS[kind]["prompts"].values()
 
 
 def test_static_embeddings_run_with_a_prompt(tmp_path):

@@ -44,7 +44,7 @@ class OnEncoder(NeuralMethod):
         self._dense_scores: list[tuple[float, float]] = []
 
     def text_of(self, product: Product) -> str:
-        return self.embedding.document_prompt + model_text(product, self.index.text_style)
+        return model_text(product, self.index.text_style)
 
     def fit_encoder(
         self, rows: Sequence[Row], loss_of: Callable[[Any], Any], usual: Schedule, folder: Path
@@ -53,11 +53,11 @@ class OnEncoder(NeuralMethod):
         model = trainable(self.base, "encoder", settings)
         longest = model.max_seq_length
         model.max_seq_length = min(embedding.tokens + added_tokens(model, embedding.document_prompt), longest)
-        prompted = [{**row, "query": embedding.query_prompt + row["query"]} for row in rows]
-        self.learn(model, loss_of(model), prompted, usual, folder)
         # The folder's name no longer tells what the base model's did: its prefixes, and its share in fusion.
-        model.max_seq_length = longest
         model.prompts = {"query": embedding.query_prompt, "document": embedding.document_prompt}
+        model.default_prompt_name = None
+        self.learn(model, loss_of(model), rows, usual, folder)
+        model.max_seq_length = longest
         save(model, folder)
         share = dense_share(settings, embedding.model)
         kept = {} if share == dense_share(settings, str(folder)) else {"dense_weight": share}

@@ -77,8 +77,7 @@ def run_trainer(
         learning_rate=schedule.learning_rate,
         warmup_steps=int(steps * WARM_UP_SHARE),
         batch_sampler="no_duplicates" if schedule.distinct_texts else "batch_sampler",
-        # `predict` applies a cross-encoder's prompt unasked, and a trainer does not.
-        prompts=default_prompt(model) if model.model_type == "CrossEncoder" else None,
+        prompts=_prompts(model),
         seed=seed % 2**32,
         use_cpu=model.device.type == "cpu",
         dataloader_pin_memory=False,
@@ -110,6 +109,14 @@ def save(model: Any, folder: Path) -> None:
     shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     for weights in folder.rglob("*.safetensors"):  # Written for the owner alone, whatever the umask.
         shutil.copymode(folder / "modules.json", weights)
+
+
+def _prompts(model: Any) -> str | dict[str, str]:
+    """Those that the model is served with, which a trainer leaves out unless told. An encoder's are by column."""
+    if model.model_type == "CrossEncoder":
+        return default_prompt(model)
+    query, document = model.prompts["query"], model.prompts["document"]
+    return {"query": query, "positive": document, "negative": document}
 
 
 def _trainer_type(model: Any) -> Any:
