@@ -32,10 +32,9 @@ def _measure(engine):
         path = Path(folder, "graph")
         path.write_bytes(openvino_form(form) if engine == "openvino" else form)
         run = ENGINES[engine](path, cores)
-        inputs, times = (values, np.zeros((1, 1, 1, ROWS), np.float32)), []
-        run(inputs)  # Two threads in a runtime's first call may deadlock.
+        times = []
         for _ in range(5):
             started = time.perf_counter()
-            list(pool.map(run, [inputs] * (cores * REPEATS)))
+            list(pool.map(run, [(values, np.zeros((1, 1, 1, ROWS), np.float32))] * (cores * REPEATS)))
             times.append(time.perf_counter() - started)
     return 2 * ROWS * WIDTH**2 * cores * REPEATS / min(times)

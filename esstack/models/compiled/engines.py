@@ -4,6 +4,7 @@ import io
 import os
 import queue
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,31 @@ Engine = Callable[[tuple[Floats, Floats]], Floats]
 # Both libraries report usage to their makers unless this is set before they are imported.
 os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
+class FirstCall:
+    """Makes other threads wait until a runtime has answered once in this process, for whichever model.
+
+    That call fills C++ statics, and OpenVINO lets go of the GIL while it holds the guard of one. A second
+    thread would wait for that guard with the GIL in hand, and the whole process would stand still for good.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._made = threading.Lock(), False
+
+    def alone(self, run: Engine) -> Engine:
+        def guarded(inputs: tuple[Floats, Floats]) -> Floats:
+            with self._lock:
+                if not self._made:
+                    output = run(inputs)
+                    self._made = True
+                    return output
+            return run(inputs)
+
+        return guarded
+
+
+ONNXRUNTIME_FIRST_CALL, OPENVINO_FIRST_CALL = FirstCall(), FirstCall()
 
 
 def onnxruntime_session(graph: Path | bytes) -> Any:
@@ -31,7 +57,9 @@ def onnxruntime_session(graph: Path | bytes) -> Any:
 def onnxruntime_engine(graph: Path, threads: int) -> Engine:
     session = onnxruntime_session(graph)
     names = [wanted.name for wanted in session.get_inputs()]
-    return lambda inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
+    return ONNXRUNTIME_FIRST_CALL.alone(
+        lambda inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
+    )
 
 
 def openvino_options(threads: int) -> dict[str, Any]:
@@ -70,7 +98,7 @@ def openvino_engine(graph: Path, threads: int) -> Engine:
         finally:
             idle.put(request)
 
-    return run
+    return OPENVINO_FIRST_CALL.alone(run)
 
 
 ENGINES: dict[str, Callable[[Path, int], Engine]] = {

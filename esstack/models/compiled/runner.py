@@ -1,23 +1,17 @@
 """Runs a compiled model: one batch a core."""
 
 import math
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from esstack.models.compiled.engines import Engine
-from esstack.models.compiled.inputs import Inputs, Row
+from esstack.models.compiled.inputs import Inputs
 from esstack.models.info import Floats, ModelInfo
 
 BATCH_TOKENS = 768  # Enough to reuse each weight well, few enough to stay in the core's own cache.
 SMALLEST_SPLIT_TOKENS = 48
-
-# A runtime's first call fills C++ statics, and OpenVINO lets go of the GIL while it holds the guard of one.
-# A second thread then waits for that guard with the GIL in hand, and the whole process stands still for good.
-# So no thread gets a model until the model has run once, and those first calls are made one at a time.
-FIRST_CALL = threading.Lock()
 
 
 class CompiledModel:
@@ -26,8 +20,6 @@ class CompiledModel:
         self.info, self._pads = info, pads
         self._inputs, self._engine, self._threads = inputs, engine, threads
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="esstack-model")
-        with FIRST_CALL:
-            engine(inputs.embed([Row([0], 1)]))
 
     def run(self, texts: Sequence[str], tokens: int, query: str | None = None, prompt: str = "") -> Floats:
         limit = min(tokens + self.added_tokens(prompt), self.info.max_tokens)
