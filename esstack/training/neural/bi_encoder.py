@@ -17,6 +17,7 @@ from esstack.indexing.ingest import add_up
 from esstack.indexing.recipe import describe_encoder
 from esstack.indexing.threads import write_with_threads
 from esstack.indexing.writer import ChunkWriter
+from esstack.models.budget import added_tokens
 from esstack.models.text import model_text
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrieval import DenseRetriever
@@ -43,19 +44,20 @@ class OnEncoder(NeuralMethod):
         self._dense_scores: list[tuple[float, float]] = []
 
     def text_of(self, product: Product) -> str:
-        return self.embedding.document_prompt + model_text(product, self.index.text_style)
+        return model_text(product, self.index.text_style)
 
     def fit_encoder(
         self, rows: Sequence[Row], loss_of: Callable[[Any], Any], usual: Schedule, folder: Path
     ) -> Changes:
         settings, embedding = self.workshop.settings, self.embedding
         model = trainable(self.base, "encoder", settings)
-        longest, model.max_seq_length = model.max_seq_length, embedding.tokens
-        prompted = [{**row, "query": embedding.query_prompt + row["query"]} for row in rows]
-        self.learn(model, loss_of(model), prompted, usual, folder)
+        longest = model.max_seq_length
+        model.max_seq_length = min(embedding.tokens + added_tokens(model, embedding.document_prompt), longest)
         # The folder's name no longer tells what the base model's did: its prefixes, and its share in fusion.
-        model.max_seq_length = longest
         model.prompts = {"query": embedding.query_prompt, "document": embedding.document_prompt}
+        model.default_prompt_name = None
+        self.learn(model, loss_of(model), rows, usual, folder)
+        model.max_seq_length = longest
         save(model, folder)
         share = dense_share(settings, embedding.model)
         kept = {} if share == dense_share(settings, str(folder)) else {"dense_weight": share}
