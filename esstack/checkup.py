@@ -86,7 +86,7 @@ def _model(name: str, kind: Kind, settings: Settings) -> str:
     manifest = compiled_folder(name, kind, settings) / MANIFEST_FILE
     if not manifest.exists():
         return f"{name}: not compiled yet; its first use fetches and compiles it"
-    facts = json.loads(manifest.read_text())
+    facts = json.loads(manifest.read_bytes())
     return f"{name}: " + (
         facts["info"]["runtime"] if "info" in facts else f"not compiled, as {facts['refused']}"
     )

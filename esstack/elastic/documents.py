@@ -20,7 +20,7 @@ PACKAGE = Path(__file__).parent.parent
 def load_mapping(name: str) -> dict[str, Any]:
     # A wheel carries the folder inside the package; a checkout has it beside.
     folder = PACKAGE / "mappings" if (PACKAGE / "mappings").is_dir() else PACKAGE.parent / "mappings"
-    mapping: dict[str, Any] = json.loads((folder / f"{name}.json").read_text())
+    mapping: dict[str, Any] = json.loads((folder / f"{name}.json").read_bytes())
     return mapping
 
 

@@ -18,11 +18,12 @@ from esstack.elastic.builds import list_builds
 from esstack.elastic.own_index import OwnIndex
 from esstack.elastic.stored_judgments import load_judgments
 from esstack.errors import EsstackError
+from esstack.records import JudgedQuery
 from tests.support.proxy import DropConnection, Proxy, Response
 from tests.support.shops import Interruption, cut_off, outcome_of, renews_a_lease
 
 IDS = "abcdef"
-QUERY = "mug"
+QUERY = JudgedQuery.of_text("mug")
 LABELS = {0: "Irrelevant", 2: "Exact"}
 FAULTS = ("refused", "reply lost once", "reply never comes", "killed")
 USUAL_REQUESTS = {"ingest": 28, "judged ingest": 33, "copy": 32, "rollback": 14, "update": 16, "delete": 14}
@@ -43,14 +44,6 @@ class Command:
     """Takes a stack."""
     effect: Callable
     """From the content before to the content after, or to None if the command must be refused."""
-
-
-def give_grade(stack, index, path, product, grade):
-    stack.grade_book(index, path).give(QUERY, product, grade)
-
-
-def shown_grades(stack, index, path):
-    return stack.grade_book(index, path).grades(QUERY)
 
 
 def nth(number, counts=lambda request: True):
@@ -101,6 +94,7 @@ class Shop(RuleBasedStateMachine):
         self._follow([content])
         stacks[1].copy(self._live_index(content.products), index=self.name)
         self._follow([content])
+        self.pages = [stack.grading(self.name, self.folder / "grades.csv") for stack in stacks]
 
     @initialize(draws=st.randoms(use_true_random=True))
     def seed(self, draws):
@@ -144,12 +138,12 @@ class Shop(RuleBasedStateMachine):
 
     def grade(self):
         home, product, grade = (self.draws.choice(options) for options in (range(2), IDS, list(LABELS)))
-        give_grade(self.stacks[home], self.name, self.folder / "grades.csv", product, grade)
+        self.pages[home].give(QUERY, product, grade)
         self.given[product] = grade
 
     @invariant()
     def every_label_is_shown(self):
-        shown = shown_grades(self.observer, self.name, self.folder / "grades.csv")
+        shown = self.observer.grading(self.name, self.folder / "grades.csv").grades(QUERY)
         assert shown == self.content.judgments | self.given
 
     def _interleave(self, edit_is_inside):
@@ -264,7 +258,7 @@ class Shop(RuleBasedStateMachine):
         (folder / "product.csv").write_text(
             "product_id\tproduct_name\trating_count\n" + rows(content.products, "\t")
         )
-        (folder / "query.csv").write_text(f"query_id\tquery\n1\t{QUERY}\n")
+        (folder / "query.csv").write_text(f"query_id\tquery\n1\t{QUERY.text}\n")
         (folder / "label.csv").write_text(f"query_id\tproduct_id\tlabel\n{labels}")
         return folder
 
