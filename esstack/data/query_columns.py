@@ -1,7 +1,7 @@
 """The columns that describe a query, in a table of queries, judgments or clicks."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -48,6 +48,7 @@ QUERY_ROLES = {
     "weight": ["query_weight"],
 }
 PARAMETER_PREFIXES = ("param_", "params_", "parameters_")
+FILTER_SEPARATORS = r"[;\n]"
 
 
 class QueryColumns:
@@ -67,7 +68,7 @@ class QueryColumns:
         cell = {role: cells[name] for role, name in self._roles.items() if name in cells}
         text = " ".join(restore(as_text(cell.get("query", ""))).split())
         try:
-            filters = tuple(str(parse_filter(part)) for part in _parts(cell.get("filters"), r"[;\n]"))
+            filters = tuple(str(parse_filter(part)) for part in _filters_in(cell.get("filters")))
             parameters = dict(orjson.loads(cell["parameters"])) if "parameters" in cell else {}
         except (UsageError, ValueError, TypeError) as error:
             raise DataError(f"{self._table.where(number)}: bad filters or parameters. {error}") from None
@@ -99,7 +100,7 @@ def query_cells(query: JudgedQuery) -> dict[str, str]:
         "query_id": query.id if query.has_own_id else "",
         "query": query.text,
         "locale": query.locale,
-        "filters": "; ".join(query.filters),
+        "filters": _filters_cell(query.filters),
         "parameters": orjson.dumps(query.parameters).decode() if query.parameters else "",
         "tags": "; ".join(query.tags),
         "traffic": str(int(query.traffic or 0) or ""),
@@ -127,6 +128,19 @@ def whole_count(cell: Any, where: str) -> int:
             f"{where}: '{as_text(cell)[:60]}' is not a count of searches. Head a share `query_weight`."
         )
     return int(count)
+
+
+def _filters_cell(filters: Sequence[str]) -> str:
+    """A JSON list, if a value holds a separator."""
+    if any(re.search(FILTER_SEPARATORS, text) for text in filters):
+        return orjson.dumps(filters).decode()
+    return "; ".join(filters)
+
+
+def _filters_in(cell: Any) -> Sequence[str]:
+    if isinstance(cell, str) and cell.startswith("["):
+        return [as_text(text) for text in orjson.loads(cell)]
+    return _parts(cell, FILTER_SEPARATORS)
 
 
 def _parts(cell: Any, separators: str) -> tuple[str, ...]:

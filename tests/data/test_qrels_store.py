@@ -1,6 +1,7 @@
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -60,3 +61,12 @@ def test_a_grade_that_may_be_a_correction_is_kept(tmp_path):
     for grade in "32":
         store.add([Label(JudgedQuery.of_text("mug"), id, grade, "m") for id in "ab"], in_place_of="m")
     assert [label.grade for label in store.labels()] == ["1", "2"]
+
+
+@pytest.mark.parametrize("value", ["Black; White", "a;size=2", "Dolce &amp; Gabbana"])
+def test_a_filter_whose_value_has_a_semicolon_is_read_back_whole(tmp_path, value):
+    store, filters = QrelsStore(tmp_path / "grades.csv"), (f"brand={value}", "price<5")
+    for product in "ab":
+        store.add([Label(JudgedQuery.of_text("hat", filters=filters), product, "2")])
+    (query,) = store.judgments({}).queries
+    assert (query.filters, query.grades) == (filters, {"a": 2, "b": 2})
