@@ -96,6 +96,11 @@ def read_judgment_table(
             raise DataError(
                 f"{table.where(number)}: query {query.id} has other filters, locale or parameters above."
             )
+        queries[query.id] = replace(
+            known,
+            traffic=query.traffic if known.traffic is None else known.traffic,
+            weight=query.weight if known.weight is None else known.weight,
+        )
         grade = grade_of(cells[roles["grade"]]) if roles["grade"] in cells else None
         if grade is None:
             ungraded += 1

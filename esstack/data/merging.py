@@ -1,5 +1,6 @@
 """Joins judgments from several sources. A later source corrects an earlier one, but a model never corrects a person."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
@@ -113,7 +114,7 @@ def _completed(query: JudgedQuery, other: JudgedQuery) -> JudgedQuery:
 
 def _search(query: JudgedQuery) -> object:
     return (
-        " ".join(query.text.casefold().split()),
+        " ".join(unicodedata.normalize("NFC", query.text).casefold().split()),
         frozenset(query.filters),
         str(sorted(query.parameters.items())),
     )

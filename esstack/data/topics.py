@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from esstack.data.query_columns import QUERY_ROLES, QueryColumns
+from esstack.data.query_columns import QUERY_ROLES, QueryColumns, whole_count
 from esstack.data.tables.opening import FORMATS, open_table, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import HEADER_SEARCH_ROWS, Dialect, has_header
@@ -22,7 +22,10 @@ TREC_TOPIC = re.compile(
 )
 # A space is no separator, or "55 inch tv" would have an id; nor is the comma of "1,5 l bottle".
 ID_AND_TEXT = re.compile(r"([^\t]+)\t([^\t]+)|([A-Za-z]?\d+)[:,;] ?(\D.*)")
-TEXT_AND_COUNT = re.compile(r"([^\t]+)\t(\d+)")
+TEXT_AND_COUNT = re.compile(r"([^\t]+)\t(\d+|\d{1,3}(?:[.,]\d{3})+)")
+ENDS_IN_NUMBER_CELL = re.compile(r".+[,;]\d[\d.]*%?")
+SEARCHED_WORDS = {"q", "term", "keyword", "keywords"}
+"""Headers that shoppers also type. Alone on a line, they head a list only at its very top."""
 
 TopicSource = Path | str | Sequence[str | JudgedQuery]
 
@@ -52,8 +55,9 @@ def _from_file(path: Path, dialect: Dialect) -> list[JudgedQuery]:
         lines = [line.strip() for line in text_lines(path, text_encoding(path, dialect)) if line.strip()]
         if topics := TREC_TOPIC.findall("\n".join(lines)):
             return [_with_id(id, text) for id, text in topics]
-        if not any(map(_is_header, lines[:HEADER_SEARCH_ROWS])):
-            return _from_lines(lines)
+        below_top = [line for line in lines[1:HEADER_SEARCH_ROWS] if line.lower() not in SEARCHED_WORDS]
+        if not any(map(_is_header, [*lines[:1], *below_top])):
+            return _from_lines(lines, path.name)
     table, roles = open_table(path, TOPIC_ROLES, dialect)
     require_role(table, roles, "query", "Head it `query`.")
     columns = QueryColumns(table, roles, dialect)
@@ -67,13 +71,26 @@ def _is_header(line: str) -> bool:
     return names_the_query or (len(cells) > 1 and has_header([line], TOPIC_ROLES))
 
 
-def _from_lines(lines: Sequence[str]) -> list[JudgedQuery]:
+def _from_lines(lines: Sequence[str], name: str) -> list[JudgedQuery]:
     """A line has an id or a count only if every line has."""
     if counted := _split_all(TEXT_AND_COUNT, lines):
-        return [JudgedQuery.of_text(_unquoted(text), traffic=int(count)) for text, count in counted]
+        return [
+            JudgedQuery.of_text(_unquoted(text), traffic=whole_count(count, name)) for text, count in counted
+        ]
     if numbered := _split_all(ID_AND_TEXT, lines):
         return [_with_id(id.strip(), _unquoted(text)) for id, text in numbered]
+    if row := _table_row(lines):
+        raise DataError(
+            f"{name} has several columns, as in {row[:60]!r}, and no header that names the query's. Head it `query`."
+        )
     return [JudgedQuery.of_text(_unquoted(line)) for line in lines]
+
+
+def _table_row(lines: Sequence[str]) -> str | None:
+    """A line that shows these to be rows of cells, rather than queries."""
+    if len(lines) > 1 and re.search("[,;]", lines[0]) and all(map(ENDS_IN_NUMBER_CELL.fullmatch, lines[1:])):
+        return lines[1]
+    return next((line for line in lines if "\t" in line), None)
 
 
 def _split_all(pattern: re.Pattern[str], lines: Sequence[str]) -> list[list[str]]:

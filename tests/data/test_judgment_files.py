@@ -178,3 +178,46 @@ def test_queries_with_an_e_mail_address_are_not_drawn(tmp_path, caplog):
     (tmp_path / "log.csv").write_text("\n".join(["Suchbegriff", *searches]))
     assert {query.query for query in sample_log(tmp_path / "log.csv", 9, 0, Dialect())} == set(searches[2:])
     assert "e-mail address: 2" in caplog.text
+
+
+def topics_of(folder, content):
+    (folder / "queries.txt").write_text(content)
+    return read_topics(folder / "queries.txt", Dialect())
+
+
+@pytest.mark.parametrize("word", ["q", "term", "Keyword"])
+def test_a_search_that_could_head_a_column_drops_no_query_above_it(tmp_path, word):
+    listed = ["red dress", word, "mug"]
+    assert [query.text for query in topics_of(tmp_path, "\n".join(listed))] == listed
+    assert [query.text for query in topics_of(tmp_path, f"{word}\nmug")] == ["mug"]
+
+
+@pytest.mark.parametrize("count", ["1,200", "1.200"])
+def test_a_count_with_a_thousands_mark_is_not_taken_for_the_query(tmp_path, count):
+    found = topics_of(tmp_path, f"red dress\t{count}\nmug\t30\n")
+    assert {query.text: query.traffic for query in found} == {"red dress": 1200, "mug": 30}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Top queries,Clicks,Position\nred dress,120,4.5\nmug,30,3\n",
+        "red dress;120\nmug;30\n",
+        "q1\tred dress\t12\nq2\tmug\t3\n",
+        "q1\tred dress\nq2\t\n",
+    ],
+)
+def test_rows_of_a_table_with_no_known_header_are_not_taken_for_queries(tmp_path, content):
+    with pytest.raises(DataError, match=r"has several columns.*`query`"):
+        topics_of(tmp_path, content)
+
+
+def test_traffic_may_stand_in_any_row_of_its_query(tmp_path):
+    table = "query,id,grade,traffic,query_weight\nmug,a,3,,\nmug,b,2,500,7\nmug,c,0,,\n"
+    (query,) = read(tmp_path, {"a.csv": table}).queries
+    assert (query.traffic, query.weight) == (500, 7)
+
+
+def test_a_correction_finds_its_query_however_accents_are_composed(tmp_path):
+    files = {"a.csv": "query,id,grade\ncaf\u00e9,a,3\n", "b.csv": "query,id,grade\ncafe\u0301,a,1\n"}
+    assert grades(read(tmp_path, files)) == {"caf\u00e9": {"a": 1}}
