@@ -38,8 +38,8 @@ class OutputFolder:
         folder = cls(path, command, inputs)
         finish_interrupted(path)
         folder._check(names, _manifest(path))
-        with folder._exclusively():
-            return folder
+        folder._check_writable()
+        return folder
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -81,6 +81,11 @@ class OutputFolder:
             else:
                 continue
             raise UsageError(f"{target} {problem}, and would be overwritten. Choose another --out.")
+
+    def _check_writable(self) -> None:
+        """Taking the lock makes the folder and a file in it, which is all that writing needs."""
+        with self._exclusively():
+            pass
 
     def _reads(self, file: Path) -> bool:
         return file.exists() and any(
@@ -126,15 +131,22 @@ def _move_into_place(folder: Path) -> None:
 
 
 def _manifest(folder: Path) -> Manifest:
-    try:
-        listed: Manifest = json.loads((folder / MANIFEST).read_bytes())
-    except (OSError, ValueError):
+    if (listed := _stored_manifest(folder)) is None:
         found = recognised_files(folder)
         listed = {name: {"command": command, "sha256": _sha256(folder / name)} for name, command in found}
     # The folder may have come from anyone.
     return {
         name: entry for name, entry in listed.items() if folder.resolve() in (folder / name).resolve().parents
     }
+
+
+def _stored_manifest(folder: Path) -> Manifest | None:
+    """None if it is missing or damaged."""
+    try:
+        entries = json.loads((folder / MANIFEST).read_bytes()).items()
+        return {name: {key: entry[key] for key in ("command", "sha256")} for name, entry in entries}
+    except (OSError, ValueError, AttributeError, LookupError, TypeError):
+        return None
 
 
 def _is_unchanged(file: Path, entry: dict[str, str] | None) -> bool:

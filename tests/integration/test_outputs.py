@@ -105,3 +105,45 @@ def test_a_manifest_from_elsewhere_deletes_nothing_outside_its_folder(quick, dem
     manifest.write_text(json.dumps(entries | {"../mine.txt": entries["qrels.txt"]}))
     quick.evaluate(index=demo, out=out, sample=2)
     assert outside.exists()
+
+
+def copied_by_a_shell(folder, copy):
+    """As `cp -r folder/* copy` does: no hidden files, and new modification times."""
+    return shutil.copytree(folder, copy, ignore=shutil.ignore_patterns(".*"), copy_function=shutil.copy)
+
+
+@pytest.mark.parametrize(
+    ("file", "edit"),
+    [
+        ("qrels.txt", lambda lines: [*lines, "q1 0 P001 3"]),
+        ("qrels.txt", lambda lines: [lines[0] + ".5", *lines[1:]]),
+        ("qrels.txt", lambda lines: ["# Checked in May", *lines]),
+        ("runs/bm25.trec", lambda lines: lines[1:]),
+        ("runs/bm25.trec", lambda lines: [lines[1], lines[0], *lines[2:]]),
+    ],
+    ids=["label added", "grade changed", "comment", "hit removed", "hits swapped"],
+)
+def test_edits_are_seen_in_a_copy_that_lacks_the_manifest(quick, demo, out, tmp_path, file, edit):
+    (out / file).write_text("\n".join(edit((out / file).read_text().splitlines())) + "\n")
+    copy = copied_by_a_shell(out, tmp_path / "copy")
+    before = contents(copy)
+    with pytest.raises(EsstackError, match=f"{file} is your own file or has your edits"):
+        quick.evaluate(index=demo, out=copy, sample=2)
+    assert contents(copy) == before
+
+
+def test_notes_on_a_models_card_are_seen_in_a_copy_that_lacks_the_manifest(cli, demo, tmp_path):
+    train = "train", "ltr", "--index", demo, *QUICK, "--folds", 1, "--set", "depth=20", "--out"
+    cli(*train, tmp_path / "out")
+    cli(*train, copied_by_a_shell(tmp_path / "out", tmp_path / "unedited"))
+    with (tmp_path / "out" / "card.md").open("a") as card:
+        card.write("Shipped in May.\n")
+    refused = cli(*train, copied_by_a_shell(tmp_path / "out", tmp_path / "edited"), status=2)
+    assert "card.md is your own file or has your edits" in refused.stderr
+
+
+@pytest.mark.parametrize("damaged", ["[]", '{"qrels.txt": 1}', '{"qrels.txt": {}}'])
+def test_a_damaged_manifest_counts_as_none(quick, demo, out, damaged):
+    (out / ".esstack-files.json").write_text(damaged)
+    quick.evaluate(index=demo, out=out, sample=2)
+    assert compare(out, out).protocol["queries"] == 2
