@@ -83,7 +83,7 @@ def read_judgment_table(
     pairs, model_pairs, ungraded = [], [], 0
     models: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for number, cells in table.rows():
-        query = query_columns.query(number, cells)
+        query = query_columns.query_as_first_spelt(number, cells)
         known = queries.setdefault(query.id, query)
         if query.text and known.text != query.text:
             raise DataError(

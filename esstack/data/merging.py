@@ -36,6 +36,25 @@ class QueryLookup:
         return max(alike, key=lambda other: other.text == query.text, default=None)
 
 
+class Spellings:
+    """Gives each query of one file the letter case and order of filters that it first came with."""
+
+    def __init__(self) -> None:
+        self._first: dict[object, JudgedQuery] = {}
+
+    def first(self, query: JudgedQuery) -> JudgedQuery:
+        first = self._first.setdefault((_search(query), query.locale), query)
+        return replace(query, id=first.id, text=first.text, filters=first.filters)
+
+
+def with_repeats_summed(queries: Iterable[JudgedQuery]) -> list[JudgedQuery]:
+    """For a list of queries, where a query that has no id and is listed again was searched again."""
+    repeats: defaultdict[object, list[JudgedQuery]] = defaultdict(list)
+    for position, query in enumerate(queries):
+        repeats[position if query.has_own_id else (_search(query), query.locale)].append(query)
+    return list(map(_summed, repeats.values()))
+
+
 def merge(base: Judgments, more: Judgments, *, only_known: bool = False) -> Judgments:
     if base.labels and more.labels and base.labels != more.labels:
         raise DataError(
@@ -110,6 +129,15 @@ def _completed(query: JudgedQuery, other: JudgedQuery) -> JudgedQuery:
     """With what only `other` says of it, grades apart."""
     taken = {f.name: getattr(other, f.name) for f in fields(query) if not getattr(query, f.name)}
     return replace(replace(query, **taken), grades=query.grades, by_model=query.by_model)
+
+
+def _summed(repeats: Sequence[JudgedQuery]) -> JudgedQuery:
+    counts = [query.traffic for query in repeats if query.traffic is not None]
+    is_weighted = any(query.weight is not None for query in repeats)
+    weights = [(query.traffic or 0) if query.weight is None else query.weight for query in repeats]
+    return replace(
+        repeats[0], traffic=sum(counts) if counts else None, weight=sum(weights) if is_weighted else None
+    )
 
 
 def _search(query: JudgedQuery) -> object:

@@ -50,6 +50,7 @@ class Label:
 class _Row:
     query: JudgedQuery
     cells: dict[str, str]
+    """Only the filled ones, so a column's name is here just if this row has something in it."""
 
     @property
     def label(self) -> Label:
@@ -63,13 +64,18 @@ class _Row:
         return bool(self.label.model) and MODEL_GRADE_COLUMN in self.cells
 
     def take(self, label: Label) -> None:
-        held = self.label
-        confirmed = bool(held.model) and is_same_grade(held.grade, label.grade)
-        if not label.model or not held.grade or self.is_a_models or confirmed:
+        if self._yields_to(label):
             others = {name: cell for name, cell in self.cells.items() if name not in OF_A_MODEL}
             self.cells = others | label.grade_cells()
         new = query_cells(label.query)
         self.cells |= {name: new[name] for name in ("traffic", "query_weight") if new[name]}
+
+    def _yields_to(self, label: Label) -> bool:
+        held = self.label
+        from_a_person = not label.model
+        is_ungraded = not held.grade
+        confirms_a_model = bool(held.model) and is_same_grade(held.grade, label.grade)
+        return from_a_person or is_ungraded or self.is_a_models or confirms_a_model
 
 
 class _EditedMeanwhile(Exception):
@@ -187,7 +193,10 @@ class QrelsStore:
             return []
         columns = QueryColumns(table, _roles(table), self._dialect)
         return [
-            _Row(columns.query(number, cells), {name: restore(as_text(cell)) for name, cell in cells.items()})
+            _Row(
+                columns.query_as_first_spelt(number, cells),
+                {name: restore(as_text(cell)) for name, cell in cells.items()},
+            )
             for number, cells in table.rows()
         ]
 

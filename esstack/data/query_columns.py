@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from esstack.data.merging import Spellings
 from esstack.data.tables.columns import Column, ColumnSurvey, settle
 from esstack.data.tables.table import Cells, Dialect, Table
 from esstack.data.tables.values import as_text, number_readings
@@ -42,20 +43,21 @@ QUERY_ROLES = {
         "volume",
         "total_unique_searches",
         "search_count",
-        "hits",
         "uses",
     ],
     "weight": ["query_weight"],
 }
 PARAMETER_PREFIXES = ("param_", "params_", "parameters_")
 FILTER_SEPARATORS = r"[;\n]"
+COUNT = re.compile(r"\d+|\d{1,3}(?:[.,]\d{3})+")
+"""What is taken for a count of searches where no header says so."""
 
 
 class QueryColumns:
     """Reads the query that a row is about."""
 
     def __init__(self, table: Table, roles: Mapping[str, str], dialect: Dialect) -> None:
-        self._table, self._roles = table, roles
+        self._table, self._roles, self._spellings = table, roles, Spellings()
         self._weights = number_column(table, roles["weight"], dialect) if "weight" in roles else None
         # By the name as written, since a template's parameters are case-sensitive.
         self._parameters = {
@@ -93,6 +95,11 @@ class QueryColumns:
         )
         return replace(query, id=restore(as_text(cell["query_id"]))) if "query_id" in cell else query
 
+    def query_as_first_spelt(self, number: int, cells: Cells) -> JudgedQuery:
+        """Rows with no id that differ only in letter case or in the order of filters are about one query."""
+        query = self.query(number, cells)
+        return query if self._roles.get("query_id") in cells else self._spellings.first(query)
+
 
 def query_cells(query: JudgedQuery) -> dict[str, str]:
     """What `QueryColumns` reads back as this query."""
@@ -124,9 +131,10 @@ def whole_count(cell: Any, where: str) -> int:
     readings = number_readings(text)
     count = min(readings.values(), default=-1) if "e" in text.lower() else max(readings.values(), default=-1)
     if count < 0 or count != int(count):
-        raise DataError(
-            f"{where}: '{as_text(cell)[:60]}' is not a count of searches. Head a share `query_weight`."
-        )
+        fix = "Write a whole number, or leave the cell empty."
+        if count > 0 or text.endswith("%"):
+            fix = "If the column holds shares of the traffic, name it `query_weight`."
+        raise DataError(f"{where}: '{text[:60]}' is not a count of searches. {fix}")
     return int(count)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from esstack.data.query_columns import QUERY_ROLES, whole_count
+from esstack.data.query_columns import COUNT, QUERY_ROLES, whole_count
 from esstack.data.tables.opening import open_table, report_roles, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import Dialect, has_header
@@ -87,7 +87,7 @@ def _searches(path: Path, dialect: Dialect, columns: Mapping[str, str] | None) -
         if not has_header(list(islice(text_lines(path, encoding), 1)), LOG_ROLES):
             for line in text_lines(path, encoding):
                 text, tab, last = line.strip().rpartition("\t")
-                yield (text, int(last)) if tab and last.isdecimal() else (line, 1)
+                yield (text, whole_count(last, path.name)) if tab and COUNT.fullmatch(last) else (line, 1)
             return
     table, roles = open_table(path, LOG_ROLES, dialect, columns)
     require_role(table, roles, "query")

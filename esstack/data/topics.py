@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from esstack.data.query_columns import QUERY_ROLES, QueryColumns, whole_count
+from esstack.data.judgment_files import JUDGMENT_ROLES
+from esstack.data.merging import with_repeats_summed
+from esstack.data.query_columns import COUNT, QUERY_ROLES, QueryColumns, whole_count
 from esstack.data.tables.opening import FORMATS, open_table, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import HEADER_SEARCH_ROWS, Dialect, has_header
 from esstack.errors import DataError
+from esstack.field_names import match_roles
 from esstack.records import JudgedQuery
 
 TOPIC_ROLES = QUERY_ROLES | {
@@ -22,7 +25,7 @@ TREC_TOPIC = re.compile(
 )
 # A space is no separator, or "55 inch tv" would have an id; nor is the comma of "1,5 l bottle".
 ID_AND_TEXT = re.compile(r"([^\t]+)\t([^\t]+)|([A-Za-z]?\d+)[:,;] ?(\D.*)")
-TEXT_AND_COUNT = re.compile(r"([^\t]+)\t(\d+|\d{1,3}(?:[.,]\d{3})+)")
+TEXT_AND_COUNT = re.compile(rf"([^\t]+)\t({COUNT.pattern})")
 ENDS_IN_NUMBER_CELL = re.compile(r".+[,;]\d[\d.]*%?")
 SEARCHED_WORDS = {"q", "term", "keyword", "keywords"}
 """Headers that shoppers also type. Alone on a line, they head a list only at its very top."""
@@ -57,11 +60,14 @@ def _from_file(path: Path, dialect: Dialect) -> list[JudgedQuery]:
             return [_with_id(id, text) for id, text in topics]
         below_top = [line for line in lines[1:HEADER_SEARCH_ROWS] if line.lower() not in SEARCHED_WORDS]
         if not any(map(_is_header, [*lines[:1], *below_top])):
-            return _from_lines(lines, path.name)
+            return with_repeats_summed(_from_lines(lines, path.name))
     table, roles = open_table(path, TOPIC_ROLES, dialect)
     require_role(table, roles, "query", "Head it `query`.")
     columns = QueryColumns(table, roles, dialect)
-    return [columns.query(*row) for row in table.rows()]
+    queries = [columns.query_as_first_spelt(*row) for row in table.rows()]
+    # Each row of judgments repeats its query's traffic.
+    are_judgments = match_roles(list(table.headers), JUDGMENT_ROLES, {}).keys() >= {"id", "grade"}
+    return queries if are_judgments else with_repeats_summed(queries)
 
 
 def _is_header(line: str) -> bool:

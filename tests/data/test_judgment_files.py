@@ -221,3 +221,57 @@ def test_traffic_may_stand_in_any_row_of_its_query(tmp_path):
 def test_a_correction_finds_its_query_however_accents_are_composed(tmp_path):
     files = {"a.csv": "query,id,grade\ncaf\u00e9,a,3\n", "b.csv": "query,id,grade\ncafe\u0301,a,1\n"}
     assert grades(read(tmp_path, files)) == {"caf\u00e9": {"a": 1}}
+
+
+def test_one_file_may_spell_a_query_in_several_ways(tmp_path):
+    table = "query,id,grade,filters\nRed Dress,a,3,size=M; price<9\nred dress,b,1,price<9; size=M\n"
+    (query,) = read(tmp_path, {"a.csv": table}).queries
+    assert (query.text, query.filters, query.grades) == ("Red Dress", ("size=M", "price<9"), {"a": 3, "b": 1})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "query_id,query,id,grade\nMug,Mug,a,3\nmug,mug,b,1\n",
+        "locale,query,id,grade\n,Mug,a,3\nes,mug,b,1\n",
+    ],
+)
+def test_an_id_or_a_locale_keeps_two_spellings_apart(tmp_path, table):
+    assert grades(read(tmp_path, {"a.csv": table})) == {"Mug": {"a": 3}, "mug": {"b": 1}}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "query,count\nred dress,120\nmug,3\nred dress,500\n",
+        "query,count\nred dress,120\nmug,3\nRed Dress,500\nmug,\n",
+        "red dress\t120\nmug\t3\nred dress\t500\n",
+        "query,sku,grade,traffic\nred dress,a,1,620\nRed Dress,b,0,620\nmug,c,1,3\n",
+    ],
+    ids=["table", "spellings", "lines", "judgments"],
+)
+def test_a_repeated_query_has_all_its_searches_once(tmp_path, content):
+    assert [(q.text, q.traffic) for q in topics_of(tmp_path, content)] == [("red dress", 620), ("mug", 3)]
+
+
+def test_the_weights_of_a_repeated_query_add_up(tmp_path):
+    (query,) = topics_of(tmp_path, "query,traffic,query_weight\nmug,2,30\nmug,5,\n")
+    assert (query.traffic, query.weight) == (7, 35)
+
+
+def test_a_count_of_hits_is_not_traffic(tmp_path):
+    assert [query.traffic for query in topics_of(tmp_path, "query,hits\nmug,4000\n")] == [None]
+
+
+def test_a_log_of_lines_may_have_thousands_marks(tmp_path):
+    (tmp_path / "log.txt").write_text("red dress\t1,200\nmug\t30\njug\n")
+    sample = sample_log(tmp_path / "log.txt", 9, 0, Dialect())
+    assert {query.query: query.traffic for query in sample} == {"red dress": 1200, "mug": 30, "jug": 1}
+
+
+@pytest.mark.parametrize(
+    ("cell", "fix"), [("n/a", "whole number, or leave the cell empty"), ("0.25", "shares.*`query_weight`")]
+)
+def test_a_count_that_is_none_is_refused_with_its_fix(tmp_path, cell, fix):
+    with pytest.raises(DataError, match=f"row 2: '{cell}' is not a count.*{fix}"):
+        topics_of(tmp_path, f"query,traffic\nmug,{cell}\n")

@@ -70,3 +70,10 @@ def test_a_filter_whose_value_has_a_semicolon_is_read_back_whole(tmp_path, value
         store.add([Label(JudgedQuery.of_text("hat", filters=filters), product, "2")])
     (query,) = store.judgments({}).queries
     assert (query.filters, query.grades) == (filters, {"a": 2, "b": 2})
+
+
+def test_a_correction_reaches_a_row_that_spells_its_query_otherwise(tmp_path):
+    (tmp_path / "labels.csv").write_text("query,product_id,grade\nRed Mug,a,3\nred mug,b,2\n")
+    store = QrelsStore(tmp_path / "labels.csv")
+    store.add([Label(JudgedQuery.of_text("Red Mug"), "b", "0")])
+    assert [query.grades for query in store.judgments({}).queries] == [{"a": 3, "b": 0}]
