@@ -121,10 +121,16 @@ def _facts(build: Build) -> dict[str, Any]:
 
 
 def _show_update(report: UpdateReport, as_json: bool) -> None:
-    counts = {
-        name: count for name, count in asdict(report).items() if name not in ("index", "products") and count
-    }
-    done = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
+    counts = {name: getattr(report, name) for name in ("added", "changed", "unchanged", "deleted")}
+    parts = [f"{count:,} {name}" for name, count in counts.items() if count]
+    if report.not_found:
+        more = ", ..." if report.not_found > len(report.first_not_found) else ""
+        parts.append(
+            f"{report.not_found:,} not found ({options.printable(', '.join(report.first_not_found))}{more})"
+        )
+    if report.embedded:
+        parts.append(f"{report.embedded:,} embedded")
+    done = ", ".join(parts)
     options.show(
         as_json,
         asdict(report),

@@ -68,4 +68,5 @@ def describe_ingest(report: IngestReport) -> str:
     )
     if report.unchanged:
         return f"'{report.index}' already holds these {content}; nothing was changed."
-    return f"'{report.index}' now holds {content} ({report.embedded:,} embedded, {report.seconds:.1f} s)."
+    removed = f"{report.removed:,} removed, " if report.removed else ""
+    return f"'{report.index}' now holds {content} ({removed}{report.embedded:,} embedded, {report.seconds:.1f} s)."

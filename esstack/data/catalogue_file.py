@@ -114,6 +114,13 @@ class CatalogueFile:
         for _, cells in self._good_rows():
             yield self._product(cells), self._fields_spoken_of(cells)
 
+    def set_aside(self, ids: set[str], problem: str) -> None:
+        """Makes bad rows of these products' rows. `check_against` raises for them, with those that it finds."""
+        for number, cells in self._good_rows():
+            if (id := as_text(cells[self.roles["id"]])) in ids:
+                self._bad_rows.add(number, f"'{id}' {problem}")
+                self.size -= 1
+
     def check_against(self, held: Callable[[Sequence[Product]], Mapping[str, Product]]) -> None:
         """Finds the rows of an update that would damage a product. `held` gives the index's versions, by id."""
         risky = (

@@ -49,6 +49,8 @@ class IngestReport:
     columns: Mapping[str, str]
     """What each column of a file was taken for."""
     skipped: int
+    removed: int = 0
+    """Products that the index held and the source lacks."""
 
 
 class Loader:
@@ -80,7 +82,8 @@ class Loader:
                 build = self._leave(previous, record, comparison)
                 return _report(build, catalogue, 0, started, unchanged=True)
             build, embedded = self.build(catalogue, record, comparison, force=force)
-        return _report(build, catalogue, embedded, started, unchanged=False)
+        report = _report(build, catalogue, embedded, started, unchanged=False)
+        return replace(report, removed=comparison.removed) if comparison else report
 
     @contextmanager
     def compared(self, catalogue: Catalogue, *, allow_shrink: bool) -> Iterator[Comparison | None]:

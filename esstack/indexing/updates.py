@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from esstack.elastic.documents import (
 from esstack.elastic.failures import RefusedError
 from esstack.elastic.opening import missing_index
 from esstack.elastic.reading import get_documents, get_sources
-from esstack.errors import DataError, UsageError
+from esstack.errors import UsageError
 from esstack.indexing.comparison import held_products
 from esstack.indexing.ingest import add_up
 from esstack.indexing.kept_settings import VALUE_SETTINGS, KeptSettings
@@ -36,6 +36,7 @@ from esstack.records import TEXT_FIELDS, AttributeType, Product
 from esstack.settings import Settings
 
 CONFLICT_TRIES = 5
+MAX_NOT_FOUND_NAMED = 5
 
 Change = tuple[Product, Collection[str] | None]
 """A product, and the fields of it to take over; None takes it whole."""
@@ -51,6 +52,12 @@ class UpdateReport:
     not_found: int = 0
     embedded: int = 0
     products: int = 0
+    first_not_found: list[str] = field(default_factory=list)
+    """The ids of the first few that were not found."""
+
+    def add_not_found(self, ids: Sequence[str]) -> None:
+        self.not_found += len(ids)
+        self.first_not_found = [*self.first_not_found, *ids][:MAX_NOT_FOUND_NAMED]
 
 
 class Editor:
@@ -125,8 +132,8 @@ class Editor:
         """By document id."""
         for page in chunks(keys):
             deleted = self._delete_page(page)
-            self.report.deleted += deleted
-            self.report.not_found += len(page) - deleted
+            self.report.deleted += len(deleted)
+            self.report.add_not_found([self._id(key) for key in page if key not in deleted])
 
     def finish(self) -> None:
         """A rebuild that takes its lease after this last confirmation comes after the whole edit."""
@@ -138,7 +145,7 @@ class Editor:
             self._read_record()
         self._save_record(products=self.report.products, data_hash=data_hash, editing=False)
 
-    def _delete_page(self, keys: Sequence[str], tries: int = CONFLICT_TRIES) -> int:
+    def _delete_page(self, keys: Sequence[str], tries: int = CONFLICT_TRIES) -> set[str]:
         found = get_documents(self.client, self.build.index, keys, ["hash"])
         self._before_writing(removed=[document["_source"]["hash"] for document in found.values()])
         try:
@@ -149,13 +156,13 @@ class Editor:
                 raise
             self._data_hash = ""
             self._delete_page(keys, tries - 1)
-        return len(found)
+        return set(found)
 
     def _upsert_page(self, page: Sequence[Change], writer: ChunkWriter, tries: int = CONFLICT_TRIES) -> Tally:
         keys = [self._key(product) for product, _ in page]
         found = get_documents(self.client, self.build.index, keys, [*PRODUCT_FIELDS, "hash", "vector"])
         style = self.build.record.recipe.text_style
-        products, replaced, known, gone = [], [], {}, 0
+        products, replaced, known, gone = [], [], {}, []
         for key, (product, given) in zip(keys, page, strict=True):
             if held := found.get(key, {}).get("_source"):
                 old = to_product(held)
@@ -166,7 +173,7 @@ class Editor:
                 if "vector" in held:
                     known[model_text(old, style)] = held["vector"]
             elif given is not None and not product.text():  # Deleted since the file was checked.
-                gone += 1
+                gone.append(product.id)
                 continue
             products.append(product)
         self._before_writing(removed=replaced, added=[product_hash(product) for product in products])
@@ -178,8 +185,8 @@ class Editor:
             # Someone else changed a product since it was read: merge into their version.
             self._data_hash = ""
             return self._upsert_page(page, writer, tries - 1)
-        self.report.unchanged += len(page) - len(products) - gone
-        self.report.not_found += gone
+        self.report.unchanged += len(page) - len(products) - len(gone)
+        self.report.add_not_found(gone)
         self.report.changed += len(replaced)
         self.report.added += len(products) - len(replaced)
         return replace(tally, read=len(page))
@@ -208,6 +215,9 @@ class Editor:
 
     def _key(self, product: Product) -> str:
         return self.build.record.recipe.document_id(product.id, product.locale)
+
+    def _id(self, key: str) -> str:
+        return key.partition(":")[2] if len(self.build.record.recipe.locales) > 1 else key
 
 
 @contextmanager
@@ -239,12 +249,9 @@ def editing(name: str, client: Client, settings: Settings, models: ModelShelf) -
 
 
 def apply_file(editor: Editor, file: CatalogueFile) -> None:
-    file.check_against(editor.held)
     if lacking := editor.without_text(file.products()):
-        raise DataError(
-            f"{len(lacking):,} ids in {file.table.path.name} are not in the index and have no title, such as "
-            f"{', '.join(lacking[:5])}. Nothing was changed."
-        )
+        file.set_aside(set(lacking), "is not in the index; correct the id, or give a title to add it")
+    file.check_against(editor.held)
     editor.add_attributes(file.attributes)
     editor.upsert(file.changes(), file.size)
 

@@ -89,7 +89,7 @@ def test_an_update_changes_only_what_it_names(cli, stack, stack_with, shop, tmp_
 
 @pytest.mark.parametrize(
     ("rows", "cause"),
-    [("001,1\n777,2", "not in the index and have no title, such as 777"), ("001,1\n002,free", "row 3")],
+    [("001,1\n777,2", "row 3: '777' is not in the index"), ("001,1\n002,free", "row 3")],
 )
 def test_a_bad_update_changes_nothing(stack, shop, tmp_path, rows, cause):
     before = list(stack.pipeline(shop).index.products())
@@ -97,6 +97,21 @@ def test_a_bad_update_changes_nothing(stack, shop, tmp_path, rows, cause):
     with pytest.raises(DataError, match=cause):
         stack.update(tmp_path / "bad.csv", index=shop)
     assert list(stack.pipeline(shop).index.products()) == before
+
+
+def test_an_update_can_skip_a_mistyped_id(cli, stack, shop, tmp_path):
+    (tmp_path / "up.csv").write_text("id,price\n0O1,1\n002,7\n")
+    update = "update", tmp_path / "up.csv", "--index", shop
+    assert "1 of 2 rows cannot be loaded" in cli(*update, status=1).stderr
+    done = cli(*update, "--skip-bad-rows")
+    assert "Skipped up.csv, row 2: '0O1' is not in the index" in done.stderr
+    assert done.stdout.endswith(": 1 changed.\n")
+    assert {p.id: p.attributes.get("price") for p in stack.pipeline(shop).index.products()}["002"] == 7
+
+
+def test_a_delete_names_the_first_ids_that_it_cannot_find(cli, shop):
+    assert cli("delete", "001", "x", "--index", shop).stdout.endswith("1 deleted, 1 not found (x).\n")
+    assert cli("delete", *"abcdefg", "--index", shop).stdout.endswith("7 not found (a, b, c, d, e, ...).\n")
 
 
 def test_a_skipped_bad_price_leaves_the_old_one(stack, shop, tmp_path):

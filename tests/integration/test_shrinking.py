@@ -147,3 +147,17 @@ def test_a_preset_does_not_replace_an_index_that_has_the_name_of_its_copy(stack,
     with pytest.raises(ServerError, match="another index has it"):
         reference.search("mug", index=shop)
     assert held(stack, f"{shop}.reference") == mugs(2, "own")
+
+
+def test_an_ingest_says_how_many_products_it_removed(cli, shop, tmp_path):
+    assert "2 removed" in cli("ingest", export(tmp_path, mugs(7) | {"new": "Jug"}), "--index", shop).stdout
+    assert "removed" not in cli("ingest", export(tmp_path, mugs(9) | {"new": "Jug"}), "--index", shop).stdout
+
+
+@pytest.mark.parametrize(
+    "changed", [{}, mugs(4, "new") | {"p0": "Jug", "p1": "Pot"}], ids=["in place", "anew"]
+)
+def test_a_copy_says_how_many_products_it_removed(cli, stack, name, changed):
+    cli("copy", live_index(stack, f"{name}-live", mugs(9)), "--index", name, *FIELDS)
+    source = live_index(stack, f"{name}-live", mugs(7) | changed)
+    assert "2 deleted" in cli("copy", source, "--index", name).stdout
