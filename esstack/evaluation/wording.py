@@ -124,10 +124,12 @@ def comparison_text(facts: Facts, *, gate: bool = False, markdown: bool = False)
     ]
     notes = evidence(facts)
     if gate:
-        blocks.insert(1, f"**{_gate(facts)}**" if markdown else _gate(facts))
+        blocks.insert(0 if facts["regressed"] else 1, f"**{_gate(facts)}**" if markdown else _gate(facts))
     else:
         notes += [*reservations(facts), *(f"Budget broken: {budget}." for budget in facts["broken_budgets"])]
-    if facts["pairs_file"]:
+    if facts["pairs_file"] and not facts["pairs"]:
+        notes.append(f"There is nothing to label, so {plain(facts['pairs_file'])} lists no pairs.")
+    elif facts["pairs_file"]:
         notes.append(
             f"Fill in grades ({facts['scale']}) from the top of {plain(facts['pairs_file'])} "
             f"({facts['pairs']:,} pairs; the first "

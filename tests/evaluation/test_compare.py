@@ -61,7 +61,8 @@ def test_the_gate_fails_a_loss_that_only_new_labels_could_clear(offline_cli, wor
     old, pairs = world.run(1), tmp_path / "pairs.csv"
     junk = {query: [f"junk{n}" for n in range(10)] for query in old}
     said = gate(offline_cli, tmp_path, cut_to(old, world), old, junk, "--export", pairs, status=1)
-    assert said.startswith("Undecided") and "is significant. Only labels" in said and str(pairs) in said
+    assert said.startswith("The gate fails") and "\nUndecided" in said
+    assert "is significant. Only labels" in said and str(pairs) in said
     assert "no regression" not in said.lower()
 
 
@@ -86,7 +87,8 @@ def test_the_gate_weighs_traffic(offline_cli, world, tmp_path, heavy):
 
 def test_the_gate_fails_when_one_query_stops_finding_anything(offline_cli, world, tmp_path):
     said = gate(offline_cli, tmp_path, world.grades, world.run(2), world.run(1) | {"q7": []}, status=1)
-    assert said.startswith("B is better than A") and "for 1 of the queries that had relevant hits" in said
+    assert said.startswith("The gate fails") and "\nB is better than A" in said
+    assert "for 1 of the queries that had relevant hits" in said
     assert re.search(r"q7 +0\.\d+ +no hits", said)
 
 
@@ -124,3 +126,9 @@ def test_judgments_of_only_relevant_products_still_decide(world, tmp_path):
         compare(*write(tmp_path, relevant, world.run(1), world.run(3)), judgments=tmp_path / "qrels").verdict
         == "worse"
     )
+
+
+def test_an_export_of_no_pairs_asks_for_no_grades(offline_cli, world, tmp_path):
+    runs = write(tmp_path, world.grades, world.run(1), world.run(2))
+    said = offline_cli("compare", *runs, "--judgments", tmp_path / "qrels", "--export", tmp_path / "p.csv")
+    assert "There is nothing to label" in said.stdout and "Fill in" not in said.stdout
