@@ -1,5 +1,6 @@
 """Joins judgments from several sources. A later source corrects an earlier one, but a model never corrects a person."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
@@ -33,6 +34,25 @@ class QueryLookup:
             if other.locale == query.locale or not (other.locale and query.locale)
         ]
         return max(alike, key=lambda other: other.text == query.text, default=None)
+
+
+class Spellings:
+    """Gives each query of one file the letter case and order of filters that it first came with."""
+
+    def __init__(self) -> None:
+        self._first: dict[object, JudgedQuery] = {}
+
+    def first(self, query: JudgedQuery) -> JudgedQuery:
+        first = self._first.setdefault((_search(query), query.locale), query)
+        return replace(query, id=first.id, text=first.text, filters=first.filters)
+
+
+def with_repeats_summed(queries: Iterable[JudgedQuery]) -> list[JudgedQuery]:
+    """For a list of queries, where a query that has no id and is listed again was searched again."""
+    repeats: defaultdict[object, list[JudgedQuery]] = defaultdict(list)
+    for position, query in enumerate(queries):
+        repeats[position if query.has_own_id else (_search(query), query.locale)].append(query)
+    return list(map(_summed, repeats.values()))
 
 
 def merge(base: Judgments, more: Judgments, *, only_known: bool = False) -> Judgments:
@@ -111,9 +131,18 @@ def _completed(query: JudgedQuery, other: JudgedQuery) -> JudgedQuery:
     return replace(replace(query, **taken), grades=query.grades, by_model=query.by_model)
 
 
+def _summed(repeats: Sequence[JudgedQuery]) -> JudgedQuery:
+    counts = [query.traffic for query in repeats if query.traffic is not None]
+    is_weighted = any(query.weight is not None for query in repeats)
+    weights = [(query.traffic or 0) if query.weight is None else query.weight for query in repeats]
+    return replace(
+        repeats[0], traffic=sum(counts) if counts else None, weight=sum(weights) if is_weighted else None
+    )
+
+
 def _search(query: JudgedQuery) -> object:
     return (
-        " ".join(query.text.casefold().split()),
+        " ".join(unicodedata.normalize("NFC", query.text).casefold().split()),
         frozenset(query.filters),
         str(sorted(query.parameters.items())),
     )

@@ -1,12 +1,13 @@
 """The columns that describe a query, in a table of queries, judgments or clicks."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import orjson
 
+from esstack.data.merging import Spellings
 from esstack.data.tables.columns import Column, ColumnSurvey, settle
 from esstack.data.tables.table import Cells, Dialect, Table
 from esstack.data.tables.values import as_text, number_readings
@@ -42,19 +43,21 @@ QUERY_ROLES = {
         "volume",
         "total_unique_searches",
         "search_count",
-        "hits",
         "uses",
     ],
     "weight": ["query_weight"],
 }
 PARAMETER_PREFIXES = ("param_", "params_", "parameters_")
+FILTER_SEPARATORS = r"[;\n]"
+COUNT = re.compile(r"\d+|\d{1,3}(?:[.,]\d{3})+")
+"""What is taken for a count of searches where no header says so."""
 
 
 class QueryColumns:
     """Reads the query that a row is about."""
 
     def __init__(self, table: Table, roles: Mapping[str, str], dialect: Dialect) -> None:
-        self._table, self._roles = table, roles
+        self._table, self._roles, self._spellings = table, roles, Spellings()
         self._weights = number_column(table, roles["weight"], dialect) if "weight" in roles else None
         # By the name as written, since a template's parameters are case-sensitive.
         self._parameters = {
@@ -67,7 +70,7 @@ class QueryColumns:
         cell = {role: cells[name] for role, name in self._roles.items() if name in cells}
         text = " ".join(restore(as_text(cell.get("query", ""))).split())
         try:
-            filters = tuple(str(parse_filter(part)) for part in _parts(cell.get("filters"), r"[;\n]"))
+            filters = tuple(str(parse_filter(part)) for part in _filters_in(cell.get("filters")))
             parameters = dict(orjson.loads(cell["parameters"])) if "parameters" in cell else {}
         except (UsageError, ValueError, TypeError) as error:
             raise DataError(f"{self._table.where(number)}: bad filters or parameters. {error}") from None
@@ -92,6 +95,11 @@ class QueryColumns:
         )
         return replace(query, id=restore(as_text(cell["query_id"]))) if "query_id" in cell else query
 
+    def query_as_first_spelt(self, number: int, cells: Cells) -> JudgedQuery:
+        """Rows with no id that differ only in letter case or in the order of filters are about one query."""
+        query = self.query(number, cells)
+        return query if self._roles.get("query_id") in cells else self._spellings.first(query)
+
 
 def query_cells(query: JudgedQuery) -> dict[str, str]:
     """What `QueryColumns` reads back as this query."""
@@ -99,7 +107,7 @@ def query_cells(query: JudgedQuery) -> dict[str, str]:
         "query_id": query.id if query.has_own_id else "",
         "query": query.text,
         "locale": query.locale,
-        "filters": "; ".join(query.filters),
+        "filters": _filters_cell(query.filters),
         "parameters": orjson.dumps(query.parameters).decode() if query.parameters else "",
         "tags": "; ".join(query.tags),
         "traffic": str(int(query.traffic or 0) or ""),
@@ -123,10 +131,24 @@ def whole_count(cell: Any, where: str) -> int:
     readings = number_readings(text)
     count = min(readings.values(), default=-1) if "e" in text.lower() else max(readings.values(), default=-1)
     if count < 0 or count != int(count):
-        raise DataError(
-            f"{where}: '{as_text(cell)[:60]}' is not a count of searches. Head a share `query_weight`."
-        )
+        fix = "Write a whole number, or leave the cell empty."
+        if count > 0 or text.endswith("%"):
+            fix = "If the column holds shares of the traffic, name it `query_weight`."
+        raise DataError(f"{where}: '{text[:60]}' is not a count of searches. {fix}")
     return int(count)
+
+
+def _filters_cell(filters: Sequence[str]) -> str:
+    """A JSON list, if a value holds a separator."""
+    if any(re.search(FILTER_SEPARATORS, text) for text in filters):
+        return orjson.dumps(filters).decode()
+    return "; ".join(filters)
+
+
+def _filters_in(cell: Any) -> Sequence[str]:
+    if isinstance(cell, str) and cell.startswith("["):
+        return [as_text(text) for text in orjson.loads(cell)]
+    return _parts(cell, FILTER_SEPARATORS)
 
 
 def _parts(cell: Any, separators: str) -> tuple[str, ...]:
