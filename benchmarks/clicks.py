@@ -12,17 +12,17 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import local_stack, parser, print_table, seconds
+from esstack.core.records import Request
 from esstack.data.click_files import read_clicks
 from esstack.data.tables.table import Dialect
-from esstack.evaluation.evaluate import Protocol, Trial
-from esstack.evaluation.folds import fold_numbers
+from esstack.evaluation.cross_validation import fold_numbers
+from esstack.evaluation.evaluate import EvalSet, Protocol
 from esstack.evaluation.statistics import Estimate
-from esstack.ranking.assembly import learning_point
+from esstack.ranking.builder import learning_point
 from esstack.ranking.learned.columns import matrix
 from esstack.ranking.learned.features import PRIOR
-from esstack.records import Request
-from esstack.training.clicks.bias import estimate_bias
 from esstack.training.clicks.learning import CORRECTIONS, learn
+from esstack.training.clicks.position_bias import estimate_bias
 from tests.support import shoppers
 
 FOLDS, SEARCHES, SWAP_RATE, VISITS = 3, 50_000, 0.3, 3000
@@ -45,14 +45,14 @@ class Prepared:
 
     def __init__(self, stack, index):
         before, features = learning_point(stack.pipeline(index).index, stack.settings, stack.models)
-        trial = Trial(before, stack.judgments(index), Protocol())
-        self.query_ids, self.scorer, self.candidates, self.gains = {}, trial.scorer, {}, {}
+        eval_set = EvalSet(before, stack.judgments(index), Protocol())
+        self.query_ids, self.scorer, self.candidates, self.gains = {}, eval_set.scorer, {}, {}
         self.orders = {"bm25": {}, "stack": {}}
-        best = max(gain for gains in trial.scorer.gains.values() for gain in gains.values())
-        for id, request in trial.requests.items():
+        best = max(gain for gains in eval_set.scorer.gains.values() for gain in gains.values())
+        for id, request in eval_set.requests.items():
             text, (ranking,) = " ".join(request.text.lower().split()), before.run([request])
             self.query_ids[text], self.candidates[text] = id, features.of(ranking.request, ranking)
-            self.gains[text] = {product: gain / best for product, gain in trial.scorer.gains[id].items()}
+            self.gains[text] = {product: gain / best for product, gain in eval_set.scorer.gains[id].items()}
             self.orders["bm25"][text], self.orders["stack"][text] = ranking.step("bm25").ids, ranking.ids
 
     def ndcg(self, orders):
@@ -65,8 +65,8 @@ def with_interval(values):
 
 
 def worst_error(bias, power=1, fold=1, **_):
-    found = bias.looks(np.arange(1, shoppers.PAGE + 1)) if bias else np.nan
-    return np.abs(found / shoppers.looks(power, fold) - 1).max()
+    found = bias.propensity(np.arange(1, shoppers.PAGE + 1)) if bias else np.nan
+    return np.abs(found / shoppers.propensity(power, fold) - 1).max()
 
 
 def bias_rows(name, data, seeds):

@@ -19,8 +19,8 @@ home, runtime, seconds = sys.argv[1:]
 faulthandler.dump_traceback_later(float(seconds), exit=True)
 
 from esstack import Settings
-from esstack.defaults import ENGLISH_MODELS
-from esstack.models.shelf import ModelShelf
+from esstack.core.settings.defaults import ENGLISH_MODELS
+from esstack.models.model_cache import ModelShelf
 
 models = ModelShelf(Settings(home=home, runtime=runtime, device="cpu"))
 model = models.cross_encoder(ENGLISH_MODELS["reranker"])

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from esstack import Stack
-from esstack.elastic.local import LocalServer
-from esstack.evaluation.tables import aligned
+from esstack.evaluation.report.tables import aligned
+from esstack.index.local import LocalServer
 from esstack.models.compiled.engines import usable_cores
 
 # Never the user's own home or cluster, whose indices of the same names would be replaced.

@@ -9,8 +9,8 @@ import orjson
 
 from benchmarks.common import empty_vector_cache, local_stack, median_ms, parser, print_table, seconds
 from esstack import Request
+from esstack.core.settings import PRESETS
 from esstack.models.text import model_text
-from esstack.settings import PRESETS
 
 REFERENCE_PRODUCTS = 512
 INDEX = "ingest-benchmark"

@@ -11,7 +11,7 @@ from benchmarks.peak import int8_peak
 from benchmarks.peers import start_peers
 from esstack import Request, Stack, Step
 from esstack.evaluation.gains import choose_gains
-from esstack.evaluation.scoring import score_run
+from esstack.evaluation.score import score_run
 from esstack.models.text import model_text
 
 TIMED_QUERIES = 15

@@ -18,7 +18,7 @@ import psutil
 from benchmarks.common import absolute, local_stack, parser, print_table, seconds
 from esstack import Request
 from esstack.models.text import model_text
-from esstack.serving.match_set import Window
+from esstack.ranking.matches import PageRequest
 
 # Depth and tokens: a usual setting, and the peer's best on ESCI. Neither reaches esstack's nDCG@10.
 PEER_SETTINGS = ((30, 48), (40, 48))
@@ -68,7 +68,7 @@ def overhead(stack, port, texts, searches):
     service = stack.service(index="esci")
 
     def direct(text):
-        service.search(Request(text), Window(0, 10))
+        service.search(Request(text), PageRequest(0, 10))
 
     turns = [
         (

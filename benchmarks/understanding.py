@@ -9,11 +9,11 @@ import numpy as np
 
 from benchmarks.common import local_stack, parser, print_table, seconds
 from esstack import Request
-from esstack.evaluation.evaluate import Protocol, Trial
+from esstack.core.records import JudgedQuery, Judgments
+from esstack.evaluation.evaluate import EvalSet, Protocol
+from esstack.evaluation.report.tables import rewriter_table
 from esstack.evaluation.running import run_plainly
-from esstack.evaluation.tables import rewriter_table
-from esstack.records import JudgedQuery, Judgments
-from esstack.understanding.codes import CHUNK, is_code
+from esstack.ranking.understanding.codes import CHUNK, is_code
 
 EVERY_REWRITER = ["spelling", "constraints", "codes", "names", "negation"]
 
@@ -37,7 +37,7 @@ def mistyped(text, draw):
 
 
 def scores(pipeline, judgments):
-    trial = Trial(pipeline, judgments, Protocol())
+    trial = EvalSet(pipeline, judgments, Protocol())
     values = trial.scorer.values("ndcg@10", run_plainly(pipeline, trial.requests, None, None))
     return dict(zip(trial.scorer.query_ids, values, strict=True))
 

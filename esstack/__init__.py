@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from esstack.api import Stack as Stack
-    from esstack.errors import EsstackError as EsstackError
-    from esstack.evaluation.comparing import compare as compare
-    from esstack.evaluation.scoring import score as score
-    from esstack.records import Ranking as Ranking
-    from esstack.records import Request as Request
-    from esstack.records import Step as Step
-    from esstack.settings import Settings as Settings
+    from esstack.core.errors import EsstackError as EsstackError
+    from esstack.core.records import Ranking as Ranking
+    from esstack.core.records import Request as Request
+    from esstack.core.records import Step as Step
+    from esstack.core.settings import Settings as Settings
+    from esstack.evaluation.compare import compare as compare
+    from esstack.evaluation.score import score as score
 
 _MODULES = {
     "Stack": "api",

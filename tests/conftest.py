@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from esstack import Stack
 from esstack.cli import main
-from esstack.elastic.local import LocalServer
+from esstack.index.local import LocalServer
 from tests.support.proxy import Proxy
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)

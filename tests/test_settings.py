@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from esstack import Settings
-from esstack.defaults import choose
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.core.settings.defaults import choose
 
 
 def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from esstack.api.measuring import JudgmentSource, Measuring
-from esstack.errors import DataError, NoJudgmentsError, UsageError
+from esstack.core.errors import DataError, NoJudgmentsError, UsageError
+from esstack.core.records import Judgments, Request
+from esstack.core.settings import WITHOUT_LLM
 from esstack.ranking.pipeline import check_query
-from esstack.records import Judgments, Request
-from esstack.settings import WITHOUT_LLM
-from esstack.understanding.constraints import Constraints
+from esstack.ranking.understanding.constraints import Constraints
 
 if TYPE_CHECKING:
-    from esstack.asking.asker import Asker
-    from esstack.asking.inquiry import Inquiry
+    from esstack.ranking.asking.asker import Asker
+    from esstack.ranking.asking.inquiry import Inquiry
 
 STEPS, READ = 3, 5
 DOCUMENT_WORDS = 300
@@ -56,10 +56,10 @@ class Asking(Measuring):
         seed: int = 42,
     ) -> dict[str, Any]:
         """Score `ask` beside a single search: on the questions in `answers`, or else on the judged queries."""
-        from esstack.asking.references import Question, read_questions, with_grades
-        from esstack.asking.scoring import score_asking
         from esstack.data.labels import sample_queries
         from esstack.data.tables.table import Dialect
+        from esstack.evaluation.asking.references import Question, read_questions, with_grades
+        from esstack.evaluation.asking.scoring import score_asking
 
         if answers:
             questions, judged = read_questions(Path(answers), Dialect.of(self.settings)), Judgments([])
@@ -83,8 +83,8 @@ class Asking(Measuring):
         return score_asking(self._asker(index, steps, read), questions, judged, filters, relevant_from)
 
     def _asker(self, index: str, steps: int, read: int) -> Asker:
-        from esstack.asking.asker import Asker
         from esstack.models.llm.client import Llm
+        from esstack.ranking.asking.asker import Asker
 
         if not self.settings.llm:
             raise UsageError("ask needs a model. Pass --llm, as in: --llm ollama:qwen3:4b")

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from esstack.api.searching import Searching
-from esstack.elastic.builds import Build, check_name, list_builds
+from esstack.index.builds import Build, check_name, list_builds
 
 if TYPE_CHECKING:
-    from esstack.indexing.ingest import IngestReport
-    from esstack.indexing.updates import UpdateReport
+    from esstack.index.building.ingest import IngestReport
+    from esstack.index.building.updates import UpdateReport
 
 
 class Catalogues(Searching):
@@ -38,13 +38,13 @@ class Catalogues(Searching):
         """
         from esstack.data.catalogue import Selection
         from esstack.data.sources import open_source
-        from esstack.indexing.ingest import Loader
-        from esstack.indexing.kept_settings import BUILD_SETTINGS, FILE_SETTINGS
-        from esstack.indexing.lease import leased
+        from esstack.index.building.ingest import IndexLoader
+        from esstack.index.building.kept_settings import BUILD_SETTINGS, FILE_SETTINGS
+        from esstack.index.building.lease import leased
 
         check_name(index)
         with leased(self.client, index, self.settings.home, "ingest") as lease:
-            loader = Loader(lease, self.settings, self.models, disposable=disposable)
+            loader = IndexLoader(lease, self.settings, self.models, disposable=disposable)
             loader.kept.announce(index, {*BUILD_SETTINGS, *FILE_SETTINGS} - ({"locale"} if locale else set()))
             locales = tuple(part.strip().lower() for part in (locale or loader.settings.locale).split(","))
             dialect = loader.kept.dialect(source, locales[0])
@@ -66,7 +66,7 @@ class Catalogues(Searching):
         """Add the file's new products and change its known ones. Fields that it has no column for stay."""
         from esstack.data.catalogue import Selection
         from esstack.data.catalogue_file import CatalogueFile
-        from esstack.indexing.updates import apply_file, editing
+        from esstack.index.building.updates import apply_file, editing
 
         with editing(index, self.client, self.settings, self.models) as editor:
             locale = editor.locale(locale)
@@ -92,7 +92,7 @@ class Catalogues(Searching):
         """Delete these products, and those that `file` lists."""
         from esstack.data.catalogue_file import roles_in_an_update
         from esstack.data.id_files import read_ids
-        from esstack.indexing.updates import editing
+        from esstack.index.building.updates import editing
 
         with editing(index, self.client, self.settings, self.models) as editor:
             record, locale = editor.build.record, editor.locale(locale)
@@ -105,7 +105,7 @@ class Catalogues(Searching):
 
     def copy(self, source: str, *, index: str, allow_shrink: bool = False) -> UpdateReport:
         """Copy the index `source` into an esstack one, with vectors. Run again, it writes only what changed."""
-        from esstack.indexing.copying import copy_index
+        from esstack.index.building.copying import copy_index
 
         return copy_index(self.client, source, index, self.settings, self.models, allow_shrink=allow_shrink)
 
@@ -115,12 +115,12 @@ class Catalogues(Searching):
 
     def drop(self, index: str) -> list[Build]:
         """Delete all builds of `index`, with their stored judgments."""
-        from esstack.indexing.housekeeping import drop
+        from esstack.index.building.rollback import drop
 
         return drop(self.client, index, self.settings.home)
 
     def rollback(self, index: str) -> Build:
         """Let the previous build serve again."""
-        from esstack.indexing.housekeeping import roll_back
+        from esstack.index.building.rollback import roll_back
 
         return roll_back(self.client, index, self.settings.home)

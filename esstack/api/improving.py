@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from esstack.api.measuring import JudgmentSource, Measuring
-from esstack.settings import WITHOUT_LLM
+from esstack.core.settings import WITHOUT_LLM
 
 if TYPE_CHECKING:
-    from esstack.tuning.rehearsal import Rehearsal
-    from esstack.tuning.sweep import Sweep
-    from esstack.tuning.tune import Tuned
+    from esstack.training.tuning.rehearsal import Rehearsal
+    from esstack.training.tuning.sweep import Sweep
+    from esstack.training.tuning.tune import Tuned
 
 
 class Improving(Measuring):
@@ -29,7 +29,7 @@ class Improving(Measuring):
         seed: int = 42,
     ) -> Tuned:
         """Search for better settings, judged by cross-validation. With `out`, write `esstack.toml` there."""
-        from esstack.tuning.tune import tune
+        from esstack.training.tuning.tune import tune
 
         rehearsal = self._rehearsal(index, judgments, gains, relevant_from, sample, seed)
         return tune(rehearsal, Path(out) if out else None, bm25=bm25, seed=seed)
@@ -49,7 +49,7 @@ class Improving(Measuring):
         sample: int | None = None,
         seed: int = 42,
     ) -> Sweep:
-        from esstack.tuning.depth import sweep_depth
+        from esstack.training.tuning.sweep_depth import sweep_depth
 
         rehearsal = self._rehearsal(index, judgments, gains, relevant_from, sample, seed)
         return sweep_depth(rehearsal, Path(out) if out else None, depths, tokens, models, max_latency_ms)
@@ -66,7 +66,7 @@ class Improving(Measuring):
         top: int = 10,
         limit: int = 200_000,
     ) -> Sweep:
-        from esstack.tuning.ann import Grid, sweep_ann
+        from esstack.training.tuning.sweep_ann import Grid, sweep_ann
 
         grid = Grid(
             types, num_candidates or [top * times for times in (1, 2, 5, 10, 40)], oversample, m, top, limit
@@ -82,11 +82,11 @@ class Improving(Measuring):
         sample: int | None,
         seed: int,
     ) -> Rehearsal:
-        from esstack.evaluation.evaluate import Protocol, Trial
-        from esstack.tuning.rehearsal import Rehearsal
+        from esstack.evaluation.evaluate import EvalSet, Protocol
+        from esstack.training.tuning.rehearsal import Rehearsal
 
         pipeline = self.pipeline(index, **WITHOUT_LLM)
-        trial = Trial(
+        eval_set = EvalSet(
             pipeline, self.judgments(index, source, sample=sample, seed=seed), Protocol(gains, relevant_from)
         )
-        return Rehearsal(pipeline.index, self.settings, self.models, trial, self._pace(pipeline))
+        return Rehearsal(pipeline.index, self.settings, self.models, eval_set, self._pace(pipeline))

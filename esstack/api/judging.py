@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from esstack.api.measuring import JudgmentSource, Measuring
-from esstack.errors import DataError, NoJudgmentsError, UsageError
-from esstack.outputs import require_new
-from esstack.progress import log as notices
-from esstack.records import JudgedQuery, Judgments
-from esstack.settings import WITHOUT_LLM
+from esstack.core.errors import DataError, NoJudgmentsError, UsageError
+from esstack.core.outputs import require_new
+from esstack.core.progress import log as notices
+from esstack.core.records import JudgedQuery, Judgments
+from esstack.core.settings import WITHOUT_LLM
 
 if TYPE_CHECKING:
-    from esstack.judging.calibration import Calibration
-    from esstack.judging.labelling import Labelled
-    from esstack.judging.rubric import Rubric
-    from esstack.judging.sitting import Sitting
+    from esstack.evaluation.judging.calibration import Calibration
+    from esstack.evaluation.judging.judging_run import JudgingRun
+    from esstack.evaluation.judging.labelling import Labelled
+    from esstack.evaluation.judging.rubric import Rubric
 
 CALIBRATION_PAIRS = 500
 
@@ -53,8 +53,8 @@ class Judging(Measuring):
         from esstack.data.labels import shuffled
         from esstack.data.qrels_store import PAIR_COLUMNS, QrelsStore
         from esstack.data.query_log import logged_queries
-        from esstack.judging.labelling import JUDGE_COLUMNS, check_judge, export_blind, label
-        from esstack.judging.pool import open_pairs, tops
+        from esstack.evaluation.judging.labelling import JUDGE_COLUMNS, check_judge, export_blind, label
+        from esstack.evaluation.judging.pool import open_pairs, tops
 
         if sum(source is not None for source in (queries, log, pairs)) > 1:
             raise UsageError("Give only one of --queries, --log and --pairs.")
@@ -119,7 +119,7 @@ class Judging(Measuring):
         seed: int = 42,
     ) -> Calibration:
         """Compare a judge with the labels that people gave in `judgments`, on at most `limit` pairs (500)."""
-        from esstack.judging.calibration import calibrate
+        from esstack.evaluation.judging.calibration import calibrate
 
         _check_counts(top=top, limit=limit, sample=sample)
         given = self.judgments(index, judgments, queries=queries, columns=columns, alone=True)
@@ -141,8 +141,8 @@ class Judging(Measuring):
         self, out: Path | str, *, index: str | None = None, judgments: JudgmentSource = None
     ) -> Path:
         """A built-in rubric to edit: the one that `judge` would use on this index and these judgments."""
-        from esstack.files import write_text
-        from esstack.judging.rubric import built_in
+        from esstack.core.files import write_text
+        from esstack.evaluation.judging.rubric import built_in
 
         require_new(Path(out))
         base = self._base(index, judgments, None, None, None) if index else None
@@ -159,7 +159,7 @@ class Judging(Measuring):
         columns: Mapping[str, str] | None,
     ) -> Judgments | None:
         """The judgments that the new labels will join."""
-        from esstack.evaluation.folder import METRICS_FILE, SavedResults
+        from esstack.evaluation.results_folder import METRICS_FILE, SavedResults
 
         if source:
             listed = self._listed(index, queries) if queries is not None else None
@@ -177,7 +177,7 @@ class Judging(Measuring):
         return read_topics(queries, self._dialect(index))
 
     def _rubric(self, index: str, path: Path | str | None, base: Judgments | None, *, whole: bool) -> Rubric:
-        from esstack.judging.rubric import Rubric, built_in
+        from esstack.evaluation.judging.rubric import Rubric, built_in
 
         kind = self.settings.kind or self.pipeline(index, **WITHOUT_LLM).index.kind
         rubric = Rubric.load(Path(path) if path else built_in(base, kind))
@@ -190,18 +190,18 @@ class Judging(Measuring):
 
     def _sitting(
         self, index: str, llm: str | Sequence[str], rubric: Rubric, repeats: int, filters: Sequence[str]
-    ) -> Sitting:
-        from esstack.judging.jury import Jury
-        from esstack.judging.pool import Pool
-        from esstack.judging.sitting import Sitting
+    ) -> JudgingRun:
+        from esstack.evaluation.judging.judging_run import JudgingRun
+        from esstack.evaluation.judging.jury import Jury
+        from esstack.evaluation.judging.pool import JudgingPool
 
         specs = ([llm] if isinstance(llm, str) else llm) or [*filter(None, [self.settings.llm])]
         jury, pipeline = Jury(specs, rubric, self.settings, repeats), self.pipeline(index)
-        return Sitting(jury, Pool(pipeline, tuple(filters), self._pace(pipeline)))
+        return JudgingRun(jury, JudgingPool(pipeline, tuple(filters), self._pace(pipeline)))
 
-    def _judge_that_reranks(self, sitting: Sitting) -> str | None:
+    def _judge_that_reranks(self, sitting: JudgingRun) -> str | None:
         from esstack.data.labels import is_among
-        from esstack.evaluation.labelling import SELF_JUDGING
+        from esstack.evaluation.pairs_to_label import SELF_JUDGING
 
         if (
             self.settings.llm

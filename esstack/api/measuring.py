@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from esstack.api.searching import Searching
-from esstack.elastic.opening import open_index
-from esstack.elastic.own_index import OwnIndex
-from esstack.elastic.stored_judgments import load_judgments
-from esstack.errors import NoJudgmentsError, UsageError
-from esstack.progress import log
+from esstack.core.errors import NoJudgmentsError, UsageError
+from esstack.core.progress import log
+from esstack.core.records import JudgedQuery, Judgments
+from esstack.core.settings import back_end
+from esstack.index.managed_index import ManagedIndex
+from esstack.index.opening import open_index
+from esstack.index.stored_judgments import load_judgments
 from esstack.ranking.pipeline import Pipeline
-from esstack.records import JudgedQuery, Judgments
-from esstack.settings import back_end
 
 if TYPE_CHECKING:
     from esstack.data.tables.table import Dialect
@@ -49,11 +49,11 @@ class Measuring(Searching):
         from esstack.data.labels import sample_queries
         from esstack.data.merging import describe_queries
         from esstack.data.topics import read_topics
-        from esstack.evaluation.labelling import add_labels, add_to_stored
+        from esstack.evaluation.pairs_to_label import add_labels, add_to_stored
 
         opened = open_index(self.client, index, self.settings)
         dialect = self._dialect(index)
-        stored = load_judgments(self.client, opened.build) if isinstance(opened, OwnIndex) else None
+        stored = load_judgments(self.client, opened.build) if isinstance(opened, ManagedIndex) else None
         if isinstance(source, Judgments):
             judgments = source
         elif source:
@@ -108,8 +108,8 @@ class Measuring(Searching):
     def rerun(self, results: Path | str, *, out: Path | str | None = None) -> Results:
         """Evaluate again with the settings and judgments that a results folder recorded."""
         from esstack.evaluation.evaluate import Protocol
-        from esstack.evaluation.folder import SavedResults
         from esstack.evaluation.record import check_same_inputs, make_record, recorded_settings
+        from esstack.evaluation.results_folder import SavedResults
 
         if out is not None and Path(out).resolve() == Path(results).resolve():
             raise UsageError(
@@ -145,9 +145,9 @@ class Measuring(Searching):
         out: Path | str | None,
     ) -> Results:
         from esstack.evaluation.evaluate import evaluate
-        from esstack.evaluation.folder import results_folder, save_results
-        from esstack.evaluation.labelling import self_judging
+        from esstack.evaluation.pairs_to_label import self_judging
         from esstack.evaluation.record import make_record
+        from esstack.evaluation.results_folder import results_folder, save_results
 
         if repeats > 1:
             changes = changes | {"llm_cache": False}
@@ -171,5 +171,5 @@ class Measuring(Searching):
 
     def _pace(self, pipeline: Pipeline) -> float | None:
         """Someone else's index may be serving their shoppers."""
-        gentle = None if isinstance(pipeline.index, OwnIndex) else GENTLE_QUERIES_PER_SECOND
+        gentle = None if isinstance(pipeline.index, ManagedIndex) else GENTLE_QUERIES_PER_SECOND
         return self.settings.queries_per_second or gentle

@@ -5,18 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from esstack.elastic.connection import Client, connect
-from esstack.elastic.foreign_index import ForeignIndex
-from esstack.elastic.index import SearchIndex
-from esstack.elastic.opening import open_index
-from esstack.elastic.own_index import OwnIndex
-from esstack.errors import UsageError
-from esstack.models.shelf import ModelShelf
-from esstack.progress import log
-from esstack.ranking.assembly import assemble
+from esstack.core.errors import UsageError
+from esstack.core.progress import log
+from esstack.core.records import Hits, Request
+from esstack.core.settings import MAX_DEPTH, Settings
+from esstack.index.connection import Client, connect
+from esstack.index.external_index import ExternalIndex
+from esstack.index.managed_index import ManagedIndex
+from esstack.index.opening import open_index
+from esstack.index.search_index import SearchIndex
+from esstack.models.model_cache import ModelCache
+from esstack.ranking.builder import assemble
 from esstack.ranking.pipeline import MAX_HISTORY, Pipeline
-from esstack.records import Hits, Request
-from esstack.settings import MAX_DEPTH, Settings
 
 PIPELINES_KEPT = 32
 
@@ -27,7 +27,7 @@ class Searching:
     ) -> None:
         self.settings = Settings.load(config, preset, **settings)
         self.preset = preset
-        self.models = ModelShelf(self.settings)
+        self.models = ModelCache(self.settings)
         self._pipelines: dict[tuple[str, str], Pipeline] = {}
 
     @cached_property
@@ -43,7 +43,7 @@ class Searching:
         key = index, repr(changes)
         pipeline = self._pipelines.pop(key, None)
         if pipeline is None or pipeline.index != opened:
-            if isinstance(opened, ForeignIndex):
+            if isinstance(opened, ExternalIndex):
                 log.info("%s", opened.describe())
             pipeline = assemble(opened, settings, self.models)
         self._pipelines = dict([*list(self._pipelines.items())[-PIPELINES_KEPT:], (key, pipeline)])
@@ -87,9 +87,9 @@ class Searching:
 
     def _rebuilt_for_preset(self, index: SearchIndex) -> SearchIndex:
         """A preset decides analysis and vectors too, so it needs an index of its own."""
-        from esstack.indexing.copying import copy_for_preset
+        from esstack.index.building.copying import copy_for_preset
 
-        if not isinstance(index, OwnIndex):
+        if not isinstance(index, ManagedIndex):
             raise UsageError(
                 f"A preset has to build an index. Make a copy first: esstack copy {index.name} --index NAME"
             )

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from esstack.api.measuring import JudgmentSource, Measuring
-from esstack.elastic.connection import connect
-from esstack.errors import NoJudgmentsError
-from esstack.records import Judgments
-from esstack.settings import WITHOUT_LLM, Settings, back_end
+from esstack.core.errors import NoJudgmentsError
+from esstack.core.records import Judgments
+from esstack.core.settings import WITHOUT_LLM, Settings, back_end
+from esstack.index.connection import connect
 
 if TYPE_CHECKING:
-    from esstack.serving.export import Export
-    from esstack.serving.grading import Grading
-    from esstack.serving.service import Service
+    from esstack.evaluation.export import Export
+    from esstack.server.grading import Grading
+    from esstack.server.service import Service
 
 OF_THE_INDEX = {"id_field", "text_fields", "vector_field", "encoder", "locale", "kind"}
 
@@ -25,7 +25,7 @@ OF_THE_INDEX = {"id_field", "text_fields", "vector_field", "encoder", "locale", 
 class Shipping(Measuring):
     def export(self, *, index: str, query: str | None = None, judgments: JudgmentSource = None) -> Export:
         """The retrieval request, with placeholders or for `query`, and what it scores."""
-        from esstack.serving.export import export
+        from esstack.evaluation.export import export
 
         pipeline = self.pipeline(index, **WITHOUT_LLM)
         return export(
@@ -34,7 +34,7 @@ class Shipping(Measuring):
 
     def service(self, *, index: str, interleave: Path | str | None = None, workers: int = 3) -> Service:
         """What `serve` runs, without HTTP. `interleave` is the settings file of a rival pipeline."""
-        from esstack.serving.service import Service
+        from esstack.server.service import Service
 
         # A shopper does not wait through the retries that suit an ingest.
         impatient = copy.copy(self)
@@ -68,7 +68,7 @@ class Shipping(Measuring):
     def grading(self, index: str, path: Path | str, judgments: JudgmentSource = None) -> Grading:
         """What the service's page shows and saves of labels."""
         from esstack.data.qrels_store import QrelsStore
-        from esstack.serving.grading import Grading
+        from esstack.server.grading import Grading
 
         store = QrelsStore(Path(path), language=self._dialect(index).language)
         return Grading(store, self._any_judgments(index, judgments))

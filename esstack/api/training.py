@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from esstack.api.measuring import JudgmentSource, Measuring
-from esstack.errors import NoJudgmentsError, UsageError
-from esstack.settings import WITHOUT_LLM
+from esstack.core.errors import NoJudgmentsError, UsageError
+from esstack.core.settings import WITHOUT_LLM
 
 if TYPE_CHECKING:
     from esstack.training.card import Trained
-    from esstack.training.clicks.review import Review
+    from esstack.training.clicks.review import ClickReport
 
 METHODS = {
     "ltr": "ltr.Ltr",
@@ -45,24 +45,24 @@ class Training(Measuring):
 
         `options` are those of `esstack train KIND`.
         """
-        from esstack.evaluation.evaluate import Protocol, Trial
+        from esstack.evaluation.evaluate import EvalSet, Protocol
         from esstack.training.loop import train
-        from esstack.training.workshop import Workshop
+        from esstack.training.method import Workshop
 
         if kind not in METHODS:
             raise UsageError(f"There is no method '{kind}'. There are: {', '.join(METHODS)}.")
         module, _, name = METHODS[kind].rpartition(".")
         method_type = getattr(importlib.import_module(f"esstack.training.{module}"), name)
-        pipeline, trial = self.pipeline(index, **WITHOUT_LLM), None
+        pipeline, eval_set = self.pipeline(index, **WITHOUT_LLM), None
         try:
             judged = self.judgments(index, judgments, sample=sample, seed=seed)
-            trial = Trial(pipeline, judged, Protocol(gains, relevant_from))
+            eval_set = EvalSet(pipeline, judged, Protocol(gains, relevant_from))
         except NoJudgmentsError:
             if method_type.needs_judgments:
                 raise
         folder, pace = Path(out).absolute(), self._pace(pipeline)
         method = method_type(
-            Workshop(pipeline.index, self.settings, self.models, trial, folder, seed, pace), **options
+            Workshop(pipeline.index, self.settings, self.models, eval_set, folder, seed, pace), **options
         )
         if folds and method.folds:
             method.folds = folds
@@ -77,10 +77,10 @@ class Training(Measuring):
         columns: Mapping[str, str] | None = None,
         assume_bias: float | None = None,
         most_queries: int | None = None,
-    ) -> Review:
+    ) -> ClickReport:
         """A click log's position bias, and what this stack would earn by it. Writes debiased judgments to `out`."""
         from esstack.training.clicks.review import review
-        from esstack.training.workshop import Workshop
+        from esstack.training.method import Workshop
 
         pipeline = self.pipeline(index, **WITHOUT_LLM)
         shop = Workshop(pipeline.index, self.settings, self.models, None, Path(out), 0, self._pace(pipeline))

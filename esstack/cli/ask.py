@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from esstack.cli import options
 
 if TYPE_CHECKING:
-    from esstack.asking.inquiry import Inquiry
+    from esstack.ranking.asking.inquiry import Inquiry
 
 OF_SCORING = ("judgments", "queries", "columns", "answers", "relevant_from", "sample", "seed")
 
@@ -29,7 +29,7 @@ OF_SCORING = ("judgments", "queries", "columns", "answers", "relevant_from", "sa
 @options.judgment_options
 @click.option("--relevant-from", type=float, metavar="GRADE", help="Lowest grade that is a right citation.")
 @options.sample_options
-@options.foreign_options
+@options.external_options
 @options.common_options
 def ask(as_json: bool, question: str | None, score: bool, locale: str, **arguments: Any) -> None:
     """Answer a question by searching, reading and searching again.
@@ -47,7 +47,7 @@ def ask(as_json: bool, question: str | None, score: bool, locale: str, **argumen
             raise click.UsageError("Give a QUESTION, or --score.")
         if locale:
             raise click.UsageError("When scoring, each question takes its locale from its file.")
-        from esstack.asking.wording import scores_text
+        from esstack.evaluation.asking.formatting import scores_text
 
         scores = options.open_stack().score_asking(**arguments)
         options.show(as_json, scores, scores_text(scores))

@@ -44,9 +44,9 @@ def compare(as_json: bool, markdown: bool, fail_on_regression: bool, **arguments
     esstack compare results/runs/bm25.trec results
     esstack compare old.trec new.trec --judgments qrels.txt
     """
-    from esstack.evaluation.comparing import compare as compare_runs
+    from esstack.evaluation.compare import compare as compare_runs
     from esstack.evaluation.interleaving import read_preference
-    from esstack.evaluation.wording import comparison_text
+    from esstack.evaluation.report.formatting import comparison_text
 
     if arguments["b"] is None:
         if Path(arguments["a"]).is_dir():

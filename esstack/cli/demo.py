@@ -27,7 +27,7 @@ def demo(as_json: bool, index: str, out: Path, **arguments: Any) -> None:
 
     Ingests, evaluates every stage, and stops the local server if it had to start it.
     """
-    from esstack.checkup import check_llm
+    from esstack.cli.checkup import check_llm
 
     stack = options.open_stack()
     settings = stack.settings

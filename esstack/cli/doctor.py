@@ -10,8 +10,8 @@ from esstack.cli import options
 @options.common_options
 def doctor(as_json: bool) -> None:
     """Say what this set-up can do, and how to mend what it cannot."""
-    from esstack.checkup import check_up
-    from esstack.evaluation.tables import aligned
+    from esstack.cli.checkup import check_up
+    from esstack.evaluation.report.tables import aligned
 
     checks = check_up(options.load_settings())
     healthy = all(check.ok for check in checks)

@@ -65,7 +65,7 @@ def evaluate(as_json: bool, out: Path, rerun: str | None, **arguments: Any) -> N
 
 
 def show_results(results: Any, out: Path, as_json: bool) -> None:
-    from esstack.evaluation.folder import REPORT_FILE
+    from esstack.evaluation.results_folder import REPORT_FILE
 
     options.show(as_json, results.summary(), f"{results}\n\nReport: {out.absolute() / REPORT_FILE}")
 
@@ -81,8 +81,8 @@ def score(as_json: bool, **arguments: Any) -> None:
     \b
     esstack score results/qrels.txt results/runs/bm25.trec --metric map
     """
-    from esstack.evaluation.scoring import score as score_files
-    from esstack.evaluation.tables import aligned, metric_title, protocol_text
+    from esstack.evaluation.report.tables import aligned, metric_title, protocol_text
+    from esstack.evaluation.score import score as score_files
 
     result = score_files(**arguments)
     intervals = {name: "{:.4f}-{:.4f}".format(*bounds) for name, bounds in result.intervals.items()}

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from esstack.errors import EsstackError, UsageError
+from esstack.core.errors import EsstackError, UsageError
 
 
 class Group(click.Group):

@@ -12,8 +12,8 @@ from esstack.cli import options
 from esstack.cli.ingest import allow_shrink_option
 
 if TYPE_CHECKING:
-    from esstack.elastic.builds import Build
-    from esstack.indexing.updates import UpdateReport
+    from esstack.index.building.updates import UpdateReport
+    from esstack.index.builds import Build
 
 locale_option = click.option("--locale", default="", help="Which locale, if the index has several.")
 
@@ -56,7 +56,7 @@ def delete(as_json: bool, ids: tuple[str, ...], file: Path | None, **arguments: 
 @click.command()
 @click.argument("source")
 @options.index_option
-@options.foreign_text_options
+@options.external_text_options
 @options.encoder_option
 @options.setting("--locale", "The text's language.  [default: us]", metavar="LOCALE")
 @allow_shrink_option
@@ -77,7 +77,7 @@ def copy(as_json: bool, **arguments: Any) -> None:
 @options.common_options
 def indices(as_json: bool) -> None:
     """List the indices that esstack made."""
-    from esstack.evaluation.tables import aligned
+    from esstack.evaluation.report.tables import aligned
 
     rows = [_facts(build) for build in options.open_stack().builds()]
     table = (

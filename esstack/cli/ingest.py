@@ -8,7 +8,7 @@ import click
 from esstack.cli import options
 
 if TYPE_CHECKING:
-    from esstack.indexing.ingest import IngestReport
+    from esstack.index.building.ingest import IngestReport
 
 allow_shrink_option = click.option(
     "--allow-shrink", is_flag=True, help="Let this remove over a third of the index's products."

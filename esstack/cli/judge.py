@@ -77,7 +77,7 @@ ONLY_FOR_LABELLING = ("out", "log", "pairs", "blind", "blind_size")
 @options.understanding_options
 @options.stage_options
 @options.preset_option
-@options.foreign_options
+@options.external_options
 @options.common_options
 def judge(as_json: bool, calibrate: bool, write_rubric: Path | None, **arguments: Any) -> None:
     """Have a language model label products for queries.

@@ -20,8 +20,8 @@ def kibana(as_json: bool, results: Path, index: str | None) -> None:
     esstack kibana results/main
     esstack kibana results/main --kibana-url https://kibana.example.com --space search
     """
-    from esstack.kibana.publishing import publish
-    from esstack.settings import Settings
+    from esstack.core.settings import Settings
+    from esstack.evaluation.kibana.publishing import publish
 
     flags = {
         "kibana_space" if name == "space" else name: value for name, value in options.given_settings().items()

@@ -12,10 +12,10 @@ import click
 
 if TYPE_CHECKING:
     from esstack.api import Stack
-    from esstack.settings import Settings
+    from esstack.core.settings import Settings
 
 Decorator = Callable[[Any], Any]
-SETTINGS = "esstack.settings"
+SETTINGS = "esstack.core.settings"
 
 
 def combined(*decorators: Decorator) -> Decorator:
@@ -51,7 +51,7 @@ def given_settings() -> dict[str, Any]:
 
 
 def load_settings() -> Settings:
-    from esstack.settings import Settings
+    from esstack.core.settings import Settings
 
     return Settings.load(**given_settings())
 
@@ -121,14 +121,14 @@ catalogue_file_options = combined(
     click.option("--skip-bad-rows", is_flag=True, help="List and leave out rows that cannot be loaded."),
     dialect_options,
 )
-foreign_text_options = combined(
+external_text_options = combined(
     setting(
         "--id-field", "In an index that esstack did not make: the id field.  [default: _id]", metavar="FIELD"
     ),
     setting("--text-fields", "Its text fields, title first, as in name^2,description.", metavar="FIELDS"),
 )
-foreign_options = combined(
-    foreign_text_options,
+external_options = combined(
+    external_text_options,
     setting("--vector-field", "Its dense_vector field, whose model --encoder names.", metavar="FIELD"),
     encoder_option,
     setting(
@@ -194,7 +194,7 @@ understanding_options = combined(
     setting("--understand", "Rewriters to run, as in spelling,codes,names, or `none`.", metavar="NAMES"),
     setting("--synonyms", "Synonyms and abbreviations, in Solr's format.", type=existing_file),
 )
-ranking_options = combined(understanding_options, stage_options, llm_options, preset_option, foreign_options)
+ranking_options = combined(understanding_options, stage_options, llm_options, preset_option, external_options)
 sample_options = combined(
     click.option("--sample", type=click.IntRange(1), metavar="N", help="Use only N judged queries."),
     seed_option,

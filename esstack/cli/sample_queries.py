@@ -29,10 +29,10 @@ def sample_queries(
     \b
     esstack sample-queries searches.csv --sample 200 --out queries.csv
     """
+    from esstack.core.outputs import require_new
     from esstack.data.query_log import sample_log
     from esstack.data.tables.table import Dialect
     from esstack.data.tables.writing import write_csv
-    from esstack.outputs import require_new
 
     require_new(out)
     queries = sample_log(log, sample, seed, Dialect.of(options.load_settings()), columns)

@@ -7,7 +7,7 @@ import click
 from esstack.cli import options
 
 if TYPE_CHECKING:
-    from esstack.records import Hits
+    from esstack.core.records import Hits
 
 TITLE_WIDTH = 70
 
@@ -53,7 +53,7 @@ def search(as_json: bool, **arguments: Any) -> None:
 
 
 def _table(hits: Hits) -> str:
-    from esstack.evaluation.tables import aligned
+    from esstack.evaluation.report.tables import aligned
 
     if not hits:
         return "No products found."

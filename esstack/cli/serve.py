@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from esstack.cli import options
-from esstack.errors import import_extra
+from esstack.core.errors import import_extra
 
 new_file = click.Path(dir_okay=False, path_type=Path)
 judgments_option = click.option(
@@ -40,7 +40,7 @@ def serve(as_json: bool, **arguments: Any) -> None:
     esstack serve --index shop --config tuned/esstack.toml
     curl 'localhost:8000/search?q=red+mug&filter=price<20&facet=brand'
     """
-    import_extra("esstack.web.server", "serve").serve(options.open_stack(), **arguments)
+    import_extra("esstack.server.serve", "serve").serve(options.open_stack(), **arguments)
 
 
 @click.command()

@@ -7,14 +7,14 @@ import click
 from esstack.cli import options
 
 if TYPE_CHECKING:
-    from esstack.elastic.local import LocalServer
-    from esstack.settings import Settings
+    from esstack.core.settings import Settings
+    from esstack.index.local import LocalServer
 
 server_options = options.combined(options.config_option, options.json_option)
 
 
 def local_server(settings: Settings) -> LocalServer:
-    from esstack.elastic.local import LocalServer
+    from esstack.index.local import LocalServer
 
     return LocalServer(settings.home, settings.server_heap_mb)
 

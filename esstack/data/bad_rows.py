@@ -1,8 +1,8 @@
 """The rows of a catalogue file that cannot be loaded."""
 
+from esstack.core.errors import DataError
+from esstack.core.progress import log
 from esstack.data.tables.table import Table
-from esstack.errors import DataError
-from esstack.progress import log
 
 MAX_PROBLEMS_SHOWN = 20
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from esstack.cleaning import clean
+from esstack.core.errors import DataError
+from esstack.core.records import JudgedQuery, Judgments, Product
 from esstack.data.catalogue import Catalogue, Selection
+from esstack.data.cleaning import clean
 from esstack.data.labels import gather, sample_queries
 from esstack.data.rows import Rows
 from esstack.data.trec import number
-from esstack.errors import DataError
-from esstack.records import JudgedQuery, Judgments, Product
 
 
 def read_beir(path: Path, selection: Selection) -> Catalogue | None:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from esstack.cleaning import clean
+from esstack.core.errors import UsageError
+from esstack.core.languages import language_of
+from esstack.core.records import TEXT_FIELDS, AttributeType, JudgedQuery, Judgments, Product
 from esstack.data.catalogue import Catalogue, Selection
+from esstack.data.cleaning import clean
 from esstack.data.labels import ESCI_LABELS, esci_grade, gather, sample_queries
 from esstack.data.rows import Rows
-from esstack.errors import UsageError
-from esstack.languages import language_of
-from esstack.records import TEXT_FIELDS, AttributeType, JudgedQuery, Judgments, Product
 
 FOLDER = Path(__file__).parent / "sample"
 ATTRIBUTES: dict[str, AttributeType] = {"price": "number", "stock": "number"}

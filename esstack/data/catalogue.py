@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from esstack.core.errors import UsageError
+from esstack.core.records import AttributeType, Judgments, Product, TextKind
 from esstack.data.tables.table import Dialect
-from esstack.errors import UsageError
-from esstack.records import AttributeType, Judgments, Product, TextKind
 
 
 @dataclass(frozen=True)

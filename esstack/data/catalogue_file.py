@@ -8,9 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from esstack.cleaning import clean
+from esstack.core.errors import DataError
+from esstack.core.field_names import PASSAGE_NAMES, PRODUCT_ROLES, Roles, match_roles
+from esstack.core.progress import log, progress
+from esstack.core.records import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, AttributeType, Product, TextKind
 from esstack.data.bad_rows import BadRows
 from esstack.data.catalogue import Catalogue, Selection
+from esstack.data.cleaning import clean
 from esstack.data.id_set import IdSet
 from esstack.data.role_guesses import RoleGuesser
 from esstack.data.tables.columns import ColumnSurvey, settle
@@ -26,10 +30,6 @@ from esstack.data.tables.table import (
 )
 from esstack.data.tables.values import as_text
 from esstack.data.variants import left_out_variants, speaks_of_variants, with_variants_folded
-from esstack.errors import DataError
-from esstack.field_names import PASSAGE_NAMES, PRODUCT_ROLES, Roles, match_roles
-from esstack.progress import log, progress
-from esstack.records import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, AttributeType, Product, TextKind
 
 MAX_ID_BYTES = 500
 LOOKUP_SIZE = 500

@@ -9,7 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from esstack.data.clicks import UNKNOWN, WORTH, Clicks, Gatherer, Numbers
+from esstack.core.errors import DataError
+from esstack.core.progress import log
+from esstack.core.settings import MAX_DEPTH
+from esstack.data.clicks import REWARDS, UNKNOWN, ClickLogBuilder, Clicks, Numbers
 from esstack.data.judgment_files import JUDGMENT_ROLES
 from esstack.data.query_columns import QUERY_ROLES, QueryColumns
 from esstack.data.tables.columns import ColumnSurvey, settle
@@ -17,9 +20,6 @@ from esstack.data.tables.opening import open_table, report_roles, require_role
 from esstack.data.tables.table import Cells, Dialect, Table
 from esstack.data.tables.values import BLANKS, BOOLEANS, as_text, number_readings
 from esstack.data.ubi import is_service_log, read_searches
-from esstack.errors import DataError
-from esstack.progress import log
-from esstack.settings import MAX_DEPTH
 
 ASKING = ("query", "filters", "locale")
 CLICK_ROLES = {
@@ -44,13 +44,13 @@ def read_clicks(
 ) -> Clicks:
     """`needed` are the roles that a table must have. Without a column of clicks, every row is a click."""
     clicks = _from_service(path) if is_service_log(path) else _from_table(path, dialect, columns, needed)
-    if not clicks.worth.any():
+    if not clicks.reward.any():
         raise DataError(f"There is no click in {path.name}.")
     return clicks
 
 
 def _from_service(path: Path) -> Clicks:
-    searches, gatherer = read_searches(path), Gatherer()
+    searches, gatherer = read_searches(path), ClickLogBuilder()
     swapped = [at for at, search in enumerate(searches) if "swapped_with" in search.attributes]
     for at, search in enumerate(searches):
         notes = search.attributes
@@ -71,7 +71,7 @@ def _from_service(path: Path) -> Clicks:
                 ranked * STRATA + min(len(search.ids), STRATA - 1) if in_experiment else UNKNOWN,
                 1,
                 ("click", id) in search.events,
-                sum(worth for action, worth in WORTH.items() if (action, id) in search.events),
+                sum(reward for action, reward in REWARDS.items() if (action, id) in search.events),
                 search.time,
             )
     return gatherer.finish(path.name)
@@ -86,7 +86,7 @@ def _from_table(
     report_roles(table, roles)
     if "clicks" not in roles:
         log.warning("%s has no column of clicks, so every row counts as one.", path.name)
-    gatherer, times, left_out, repeats = Gatherer(), dict[str, tuple[int, int]](), 0, 0
+    gatherer, times, left_out, repeats = ClickLogBuilder(), dict[str, tuple[int, int]](), 0, 0
     query_of = _query_reader(table, roles, dialect, gatherer)
     for number, cells in table.rows():
         row = {role: as_text(cells[name]) for role, name in roles.items() if name in cells}
@@ -103,12 +103,14 @@ def _from_table(
         if "impressions" not in roles:  # One showing, however often it was clicked or bought.
             repeats += counts["clicks"] > 1
             counts = {role: min(count, 1) for role, count in counts.items()}
-        worth = sum(WORTH[action] * counts[role] for role, action in ACTIONS.items())
+        reward = sum(REWARDS[action] * counts[role] for role, action in ACTIONS.items())
         moment, _ = times.setdefault(row.get("time", ""), (len(times), number))
         query = query_of(number, cells) if "query" in row else UNKNOWN
         if shown:
             visitor = row.get("visitor", "")
-            gatherer.add(query, row["id"], position, visitor, UNKNOWN, shown, counts["clicks"], worth, moment)
+            gatherer.add(
+                query, row["id"], position, visitor, UNKNOWN, shown, counts["clicks"], reward, moment
+            )
     if repeats:
         log.warning(
             "%s rows have several clicks, and count as one impression with one. If they are sums, name the "
@@ -130,7 +132,7 @@ def _from_table(
 
 
 def _query_reader(
-    table: Table, roles: Mapping[str, str], dialect: Dialect, gatherer: Gatherer
+    table: Table, roles: Mapping[str, str], dialect: Dialect, gatherer: ClickLogBuilder
 ) -> Callable[[int, Cells], int]:
     asking = {role: roles[role] for role in ASKING if role in roles}
     reader, known = QueryColumns(table, asking, dialect), dict[str, int]()

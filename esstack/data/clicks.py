@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from esstack.records import Request
+from esstack.core.records import Request
 
 Numbers = NDArray[np.float64]
 Codes = NDArray[np.int64]
 
-WORTH = {"click": 1.0, "add_to_cart": 2.0, "purchase": 4.0}
+REWARDS = {"click": 1.0, "add_to_cart": 2.0, "purchase": 4.0}
 """They add up: a click that ends in a purchase is worth 7."""
 UNKNOWN = -1
 
@@ -37,7 +37,7 @@ class Clicks:
     """In a swap experiment, rows of one stratum differ in position by chance alone. Else UNKNOWN."""
     shown: Numbers
     clicks: Numbers
-    worth: Numbers
+    reward: Numbers
     time: Numbers
     """In seconds. NaN in every row if the log has no times."""
 
@@ -73,7 +73,7 @@ COLUMNS = [field.name for field in fields(Clicks)][3:]
 CODED = COLUMNS[:5]
 
 
-class Gatherer:
+class ClickLogBuilder:
     """Keeps 72 bytes a row, and each text once."""
 
     def __init__(self) -> None:

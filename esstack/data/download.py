@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from esstack.core.errors import DataError
+from esstack.core.progress import log
 from esstack.data.esci import EXAMPLES_FILE, PRODUCTS_FILE, SOURCES_FILE
-from esstack.errors import DataError
-from esstack.progress import log
 
 ESCI_PATH = "amazon-science/esci-data/7916cdf6ab75a462e77f20ab40428a10923998d5/shopping_queries_dataset/"
 # GitHub serves the files that are in Git LFS from one host, and plain files from another.

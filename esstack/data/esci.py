@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from esstack.cleaning import clean
+from esstack.core.errors import DataError
+from esstack.core.files import fingerprint
+from esstack.core.languages import language_of
+from esstack.core.records import JudgedQuery, Judgments, Product
 from esstack.data.catalogue import Catalogue, Selection
+from esstack.data.cleaning import clean
 from esstack.data.labels import ESCI_LABELS, esci_grade, gather, sample_queries
 from esstack.data.rows import Rows
 from esstack.data.tables.parquet import Row, parquet_columns, parquet_rows
-from esstack.errors import DataError
-from esstack.files import fingerprint
-from esstack.languages import language_of
-from esstack.records import JudgedQuery, Judgments, Product
 
 EXAMPLES_FILE = "shopping_queries_dataset_examples.parquet"
 PRODUCTS_FILE = "shopping_queries_dataset_products.parquet"

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
+from esstack.core.errors import DataError
+from esstack.core.field_names import Roles
+from esstack.core.progress import log
 from esstack.data.tables.opening import FORMATS, open_table, require_role
 from esstack.data.tables.plain_lists import plain_rows
 from esstack.data.tables.streams import format_suffix
 from esstack.data.tables.table import HEADER_SEARCH_ROWS, Dialect, has_header, header_fit
 from esstack.data.tables.values import as_text
-from esstack.errors import DataError
-from esstack.field_names import Roles
-from esstack.progress import log
 
 
 def read_ids(path: Path, usual: Roles, dialect: Dialect, columns: Mapping[str, str] | None) -> list[str]:

@@ -7,6 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from esstack.core.errors import DataError
+from esstack.core.field_names import PRODUCT_ROLES, column_name, match_roles
+from esstack.core.progress import log
+from esstack.core.records import JudgedQuery, Judgments
 from esstack.data.labels import MODEL_COLUMN, MODEL_GRADE_COLUMN, SCALES, gather, label_grades, labelled_by
 from esstack.data.merging import corrected, merge
 from esstack.data.quepid import as_ratings, is_quepid_csv, read_quepid
@@ -17,10 +21,6 @@ from esstack.data.tables.table import Dialect, Table, has_header
 from esstack.data.tables.values import BLANKS, as_text, number_readings
 from esstack.data.tables.writing import restore
 from esstack.data.trec import read_qrels
-from esstack.errors import DataError
-from esstack.field_names import PRODUCT_ROLES, column_name, match_roles
-from esstack.progress import log
-from esstack.records import JudgedQuery, Judgments
 
 JUDGMENT_ROLES = QUERY_ROLES | {
     "id": ["product_id", "doc_id", "document_id", "corpus_id", "docno",

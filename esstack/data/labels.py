@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median_high
 
+from esstack.core.errors import DataError
+from esstack.core.progress import log
+from esstack.core.records import JudgedQuery
 from esstack.data.tables.values import number_readings
-from esstack.errors import DataError
-from esstack.progress import log
-from esstack.records import JudgedQuery
 
 MODEL_COLUMN = "labelled_by_model"
 """In a table of judgments, names the model that gave a row's grade. Empty means that a person did."""

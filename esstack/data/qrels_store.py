@@ -10,6 +10,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from esstack.core.errors import OutputError, UsageError
+from esstack.core.field_names import match_roles
+from esstack.core.files import locked, replacing
+from esstack.core.records import JudgedQuery, Judgments
 from esstack.data.judgment_files import JUDGMENT_ROLES, Labels, read_judgment_table
 from esstack.data.labels import MODEL_COLUMN, MODEL_GRADE_COLUMN, is_same_grade, labelled_by
 from esstack.data.merging import QueryLookup
@@ -19,10 +23,6 @@ from esstack.data.tables.streams import DECOMPRESSORS
 from esstack.data.tables.table import Dialect, Table
 from esstack.data.tables.values import as_text
 from esstack.data.tables.writing import restore, write_csv
-from esstack.errors import OutputError, UsageError
-from esstack.field_names import match_roles
-from esstack.files import locked, replacing
-from esstack.records import JudgedQuery, Judgments
 
 NEEDED = ("query", "product_id", "grade")
 PAIR_COLUMNS = ("query_id", "query", "product_id", "title", "grade")

@@ -9,11 +9,11 @@ from typing import Any
 
 import orjson
 
+from esstack.core.errors import DataError
+from esstack.core.field_names import Roles
+from esstack.core.progress import log
 from esstack.data.tables.streams import format_suffix, open_bytes, reading, text_encoding
 from esstack.data.tables.table import Cells, CutOffError, Dialect, Rows, Table, table_from_objects
-from esstack.errors import DataError
-from esstack.field_names import Roles
-from esstack.progress import log
 
 PAIR_COLUMNS = ["query", "docid"]
 NO_RATERS = {"rank", "position", "clicks", "impressions", "title"}

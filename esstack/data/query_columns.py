@@ -7,14 +7,14 @@ from typing import Any
 
 import orjson
 
+from esstack.core.errors import DataError, UsageError
+from esstack.core.filters import parse_filter
+from esstack.core.records import JudgedQuery
 from esstack.data.merging import Spellings
 from esstack.data.tables.columns import Column, ColumnSurvey, settle
 from esstack.data.tables.table import Cells, Dialect, Table
 from esstack.data.tables.values import as_text, number_readings
 from esstack.data.tables.writing import restore
-from esstack.errors import DataError, UsageError
-from esstack.filters import parse_filter
-from esstack.records import JudgedQuery
 
 QUERY_ROLES = {
     "query_id": ["query_id", "qid", "topic", "topic_id"],

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from esstack.core.errors import DataError
+from esstack.core.progress import log
+from esstack.core.records import MAX_QUERY_CHARACTERS, JudgedQuery
 from esstack.data.query_columns import COUNT, QUERY_ROLES, whole_count
 from esstack.data.tables.opening import open_table, report_roles, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import Dialect, has_header
 from esstack.data.tables.values import as_text
-from esstack.errors import DataError
-from esstack.progress import log
-from esstack.records import MAX_QUERY_CHARACTERS, JudgedQuery
 
 USUAL_SAMPLE = 200
 LOG_ROLES = {role: QUERY_ROLES[role] for role in ("query", "traffic")}

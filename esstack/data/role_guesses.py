@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import islice
 from statistics import median
 
-from esstack.cleaning import clean
+from esstack.core.errors import DataError
+from esstack.core.field_names import PASSAGE_NAMES, PRODUCT_ROLES
+from esstack.data.cleaning import clean
 from esstack.data.tables.opening import list_columns
 from esstack.data.tables.table import Table
 from esstack.data.tables.values import BOOLEANS, as_text, number_readings
-from esstack.errors import DataError
-from esstack.field_names import PASSAGE_NAMES, PRODUCT_ROLES
 
 SAMPLE_ROWS = 200
 PROSE_WORDS = 15

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from esstack.core.errors import DataError
 from esstack.data.tables.opening import open_table
 from esstack.data.tables.parquet import require_columns
 from esstack.data.tables.table import Dialect
 from esstack.data.tables.values import as_text
-from esstack.errors import DataError
 
 
 class Rows:

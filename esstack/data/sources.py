@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from esstack.core.errors import DataError
 from esstack.data.beir import read_beir
 from esstack.data.bundled import read_sample
 from esstack.data.catalogue import Catalogue, Reader, Selection
@@ -9,7 +10,6 @@ from esstack.data.catalogue_file import read_catalogue_file
 from esstack.data.download import download
 from esstack.data.esci import read_esci
 from esstack.data.wands import read_wands
-from esstack.errors import DataError
 
 READERS: list[Reader] = [read_esci, read_wands, read_beir, read_catalogue_file]
 

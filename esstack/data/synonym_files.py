@@ -4,9 +4,9 @@ import re
 import unicodedata
 from pathlib import Path
 
+from esstack.core.errors import DataError
 from esstack.data.tables.plain_lists import plain_rows
 from esstack.data.tables.table import Dialect
-from esstack.errors import DataError
 
 MAX_RULES = 1_000_000
 PHRASE_WORD = re.compile(r"\w+(?:\+\+|#)?|&")

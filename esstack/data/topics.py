@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from esstack.core.errors import DataError
+from esstack.core.field_names import match_roles
+from esstack.core.records import JudgedQuery
 from esstack.data.judgment_files import JUDGMENT_ROLES
 from esstack.data.merging import with_repeats_summed
 from esstack.data.query_columns import COUNT, QUERY_ROLES, QueryColumns, whole_count
 from esstack.data.tables.opening import FORMATS, open_table, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import HEADER_SEARCH_ROWS, Dialect, has_header
-from esstack.errors import DataError
-from esstack.field_names import match_roles
-from esstack.records import JudgedQuery
 
 TOPIC_ROLES = QUERY_ROLES | {
     "query_id": [*QUERY_ROLES["query_id"], "id"],

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from esstack.core.errors import DataError
+from esstack.core.files import write_text
 from esstack.data.labels import gather
 from esstack.data.tables.streams import text_encoding, text_lines
 from esstack.data.tables.table import Dialect
-from esstack.errors import DataError
-from esstack.files import write_text
 
 Run = Mapping[str, Sequence[str]]
 """Product ids, best first, by query id."""

@@ -12,10 +12,10 @@ from typing import Any
 
 import orjson
 
+from esstack.core.errors import DataError
+from esstack.core.progress import log
 from esstack.data.tables.streams import format_suffix, open_bytes, reading
 from esstack.data.tables.table import MAX_ROW_CHARACTERS
-from esstack.errors import DataError
-from esstack.progress import log
 
 LINES_SNIFFED = 200  # A rotated log may begin with events.
 

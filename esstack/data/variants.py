@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeGuard
 
+from esstack.core.records import TEXT_FIELDS, Product
 from esstack.data.tables.table import Cells, Rows, Table
-from esstack.records import TEXT_FIELDS, Product
 
 MAX_VARIANTS = 5000
 NAMES_A_VARIANT = re.compile(r"(variant_)?(sku|barcode)|option\d_value")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from esstack.cleaning import clean
+from esstack.core.records import AttributeType, JudgedQuery, Judgments, Product
 from esstack.data.catalogue import Catalogue, Selection
+from esstack.data.cleaning import clean
 from esstack.data.labels import WANDS_LABELS, gather, sample_queries, wands_grade
 from esstack.data.rows import Rows
 from esstack.data.trec import number
-from esstack.records import AttributeType, JudgedQuery, Judgments, Product
 
 NUMBERS: dict[str, AttributeType] = dict.fromkeys(
     ("rating_count", "average_rating", "review_count"), "number"

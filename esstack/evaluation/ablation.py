@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from esstack.core.records import Request, Usage
 from esstack.evaluation.metrics import MAIN_METRIC, Scorer
 from esstack.evaluation.running import Runs, run_plainly
 from esstack.evaluation.statistics import Estimate
 from esstack.ranking.pipeline import Pipeline
-from esstack.records import Request, Usage
 
 
 def measure_rewriters(

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from itertools import islice
 
+from esstack.core.errors import DataError
+from esstack.core.progress import log
+from esstack.core.records import Judgments, Request
 from esstack.data.tables.values import as_text
-from esstack.elastic.fields import Field
-from esstack.elastic.foreign_index import ForeignIndex
-from esstack.elastic.index import SearchIndex
-from esstack.elastic.reading import multi_search
-from esstack.errors import DataError
-from esstack.progress import log
-from esstack.records import Judgments, Request
+from esstack.index.external_index import ExternalIndex
+from esstack.index.fields import Field
+from esstack.index.reading import multi_search
+from esstack.index.search_index import SearchIndex
 
 LEAST_SHARE_FOUND = 0.25
 PAGE = 1000
@@ -37,7 +37,7 @@ def missing_products(index: SearchIndex, judgments: Judgments) -> set[tuple[str,
         if holder := _field_holding(index, missing[:: len(missing) // IDS_TRIED + 1]):
             flag = (
                 f"pass --id-field {holder}"
-                if isinstance(index, ForeignIndex)
+                if isinstance(index, ExternalIndex)
                 else f"ingest with --column id={holder}"
             )
             fix = f"The field '{holder}' holds them: {flag}"
@@ -60,7 +60,7 @@ def _field_holding(index: SearchIndex, ids: list[str]) -> str | None:
         for name, field in index.fields.items()
         if field.kind in ("keyword", "number") and field.has_doc_values and not field.analysed
     }
-    if isinstance(index, ForeignIndex):
+    if isinstance(index, ExternalIndex):
         fields["_id"] = Field("keyword", "_id")
     counts = {}
     for name, field in fields.items():

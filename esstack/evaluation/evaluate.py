@@ -8,7 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from esstack.errors import DataError, UsageError
+from esstack.core.errors import DataError, UsageError
+from esstack.core.files import fingerprint
+from esstack.core.progress import log
+from esstack.core.records import JudgedQuery, Judgments, Product, Request, Usage
 from esstack.evaluation.ablation import measure_rewriters
 from esstack.evaluation.coverage import missing_products
 from esstack.evaluation.diagnosis import diagnose
@@ -19,12 +22,9 @@ from esstack.evaluation.results import SHOWN, Results, StageResult, label_names
 from esstack.evaluation.running import BATCH, TIMED_QUERIES, Pace, StageRun, run_queries
 from esstack.evaluation.slices import slice_queries
 from esstack.evaluation.statistics import Estimate
-from esstack.evaluation.verdict import corrected, judge
-from esstack.files import fingerprint
-from esstack.progress import log
+from esstack.evaluation.verdict import corrected, paired_test
 from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.pipeline import Pipeline, check_query
-from esstack.records import JudgedQuery, Judgments, Product, Request, Usage
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Protocol:
     """Apply to every query, beside its own."""
 
 
-class Trial:
+class EvalSet:
     """Judged queries, checked against an index and made ready to run and to score."""
 
     def __init__(self, pipeline: Pipeline, judgments: Judgments, protocol: Protocol) -> None:
@@ -91,44 +91,44 @@ def evaluate(
     repeats: int = 1,
 ) -> Results:
     protocol = protocol or Protocol()
-    trial = Trial(pipeline, judgments, protocol)
-    scorer, names = trial.scorer, label_names(judgments)
-    first, *further = (run_queries(pipeline, trial.requests, queries_per_second) for _ in range(repeats))
+    eval_set = EvalSet(pipeline, judgments, protocol)
+    scorer, names = eval_set.scorer, label_names(judgments)
+    first, *further = (run_queries(pipeline, eval_set.requests, queries_per_second) for _ in range(repeats))
     runs = first.stages
     stages = [
-        _summarise(name, run, [again.stages[name] for again in further], trial, names)
+        _summarise(name, run, [again.stages[name] for again in further], eval_set, names)
         for name, run in runs.items()
     ]
-    products = _shown_products(pipeline, trial.requests, runs, queries_per_second)
-    trained_on = leaked(pipeline, trial.queries.values())
+    products = _shown_products(pipeline, eval_set.requests, runs, queries_per_second)
+    trained_on = leaked(pipeline, eval_set.queries.values())
     feeder = pipeline.retrievers[-1]
     rerank_depth = max((reranker.depth for reranker in pipeline.rerankers), default=0)
     return Results(
         protocol={
-            **trial.protocol,
+            **eval_set.protocol,
             "mrr_cutoff": max(len(step.ids) for run in runs.values() for step in run.steps.values()),
             "trained_queries": len(trained_on),
-            "fusion": _fusion(feeder, trial, queries_per_second)
+            "fusion": _fusion(feeder, eval_set, queries_per_second)
             if isinstance(feeder, HybridRetriever)
             else None,
         },
         stages=_with_tests(stages, scorer),
-        judgments=trial.judgments,
+        judgments=eval_set.judgments,
         scorer=scorer,
         diagnosis=diagnose(
             scorer,
-            _findable(trial, pipeline, queries_per_second),
+            _findable(eval_set, pipeline, queries_per_second),
             runs[feeder.name].run,
             stages[-1].run,
             rerank_depth,
         ),
         slices=slice_queries(
-            trial.judgments.queries,
+            eval_set.judgments.queries,
             {q: {p.brand for p in found.values()} for q, found in products.items()},
             trained_on,
         ),
         titles={query: {id: p.title for id, p in found.items()} for query, found in products.items()},
-        rewriters=measure_rewriters(pipeline, trial.requests, first, scorer, queries_per_second),
+        rewriters=measure_rewriters(pipeline, eval_set.requests, first, scorer, queries_per_second),
         record={"protocol": asdict(protocol), "repeats": repeats, "trained_queries": trained_on},
     )
 
@@ -145,21 +145,21 @@ def to_request(query: JudgedQuery, protocol: Protocol) -> Request:
 
 
 def _summarise(
-    name: str, stage: StageRun, repeats: Sequence[StageRun], trial: Trial, names: Mapping[float, str]
+    name: str, stage: StageRun, repeats: Sequence[StageRun], eval_set: EvalSet, names: Mapping[float, str]
 ) -> StageResult:
-    scorer = trial.scorer
+    scorer = eval_set.scorer
     scores, steps = scorer.per_query(stage.run), list(stage.steps.values())
     plain = {
         metric: list(by_query.values())
         for metric, by_query in scores.items()
         if Measure.parse(metric).is_share
     }
-    weights = [query.traffic_weight for query in trial.queries.values()]
+    weights = [query.traffic_weight for query in eval_set.queries.values()]
     weighted = (
         {metric: Estimate.of(values, weights) for metric, values in plain.items()} if any(weights) else {}
     )
     top = Counter(
-        names.get(trial.queries[query].grades.get(id, -1), UNJUDGED)
+        names.get(eval_set.queries[query].grades.get(id, -1), UNJUDGED)
         for query, step in stage.steps.items()
         for id in step.ids[:SHOWN]
     )
@@ -189,7 +189,7 @@ def _with_tests(stages: Sequence[StageResult], scorer: Scorer) -> list[StageResu
     """Each stage against the one before, and against the first, which is the user's baseline if there is one."""
     by_name = {stage.name: stage for stage in stages}
     pairs = list({(a.name, b.name): None for before, b in pairwise(stages) for a in (before, stages[0])})
-    verdicts = corrected([judge(scorer, MAIN_METRIC, by_name[a].run, by_name[b].run) for a, b in pairs])
+    verdicts = corrected([paired_test(scorer, MAIN_METRIC, by_name[a].run, by_name[b].run) for a, b in pairs])
     return [
         replace(
             stage,
@@ -199,13 +199,13 @@ def _with_tests(stages: Sequence[StageResult], scorer: Scorer) -> list[StageResu
     ]
 
 
-def _fusion(hybrid: HybridRetriever, trial: Trial, per_second: float | None) -> str:
+def _fusion(hybrid: HybridRetriever, eval_set: EvalSet, per_second: float | None) -> str:
     """`export` hands out the native request, so what was measured must hold for it too."""
     method = hybrid.settings.fusion
     if not hybrid.native:
         return f"{method}, in Python"
     pace, differing = Pace(per_second), 0
-    for request in (checked := list(trial.requests.values())[:TIMED_QUERIES]):
+    for request in (checked := list(eval_set.requests.values())[:TIMED_QUERIES]):
         pace.wait()
         differing += not hybrid.agrees_with_native(request)
     if differing:
@@ -219,13 +219,15 @@ def _fusion(hybrid: HybridRetriever, trial: Trial, per_second: float | None) -> 
     return f"{method}, native"
 
 
-def _findable(trial: Trial, pipeline: Pipeline, per_second: float | None) -> dict[str, list[str]]:
+def _findable(eval_set: EvalSet, pipeline: Pipeline, per_second: float | None) -> dict[str, list[str]]:
     """For each query, its products of any gain that are in the index and pass its filters."""
     pace, findable = Pace(per_second), {}
-    for id, request in trial.requests.items():
-        gains = trial.scorer.gains[id]
+    for id, request in eval_set.requests.items():
+        gains = eval_set.scorer.gains[id]
         ids = [
-            product for product in gains if gains[product] and (request.locale, product) not in trial.missing
+            product
+            for product in gains
+            if gains[product] and (request.locale, product) not in eval_set.missing
         ]
         if ids and (request.filters or request.scope):
             pace.wait()

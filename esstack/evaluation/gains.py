@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from esstack.core.errors import UsageError
+from esstack.core.records import Judgments
 from esstack.data.labels import ESCI_LABELS
-from esstack.errors import UsageError
-from esstack.records import Judgments
 
 OFFICIAL_ESCI_GAINS = {3.0: 1.0, 2.0: 0.1, 1.0: 0.01, 0.0: 0.0}
 MAX_GRADES_LISTED = 8

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from esstack.core.errors import DataError
 from esstack.data.ubi import read_searches
-from esstack.errors import DataError
 from esstack.evaluation.statistics import ALPHA, Estimate
 
 

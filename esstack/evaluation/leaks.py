@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from esstack.cards import query_key, trained_queries
+from esstack.core.records import JudgedQuery
+from esstack.models.cards import query_key, trained_queries
 from esstack.ranking.pipeline import Pipeline
-from esstack.records import JudgedQuery
 
 
 def seen_queries(pipeline: Pipeline) -> set[str]:

@@ -11,11 +11,11 @@ import numpy as np
 import pytrec_eval
 from numpy.typing import NDArray
 
+from esstack.core.errors import UsageError
+from esstack.core.records import Judgments
 from esstack.data.labels import model_labels
 from esstack.data.trec import Run
-from esstack.errors import UsageError
 from esstack.evaluation.gains import Gains
-from esstack.records import Judgments
 
 MAIN_METRIC = "ndcg@10"
 UNJUDGED = "Unjudged"

@@ -5,14 +5,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from esstack.core.errors import DataError
+from esstack.core.files import fingerprint
+from esstack.core.settings import Settings, back_end
 from esstack.data.tables.streams import text_encoding, text_lines
 from esstack.data.tables.table import Dialect
-from esstack.errors import DataError
-from esstack.files import fingerprint
-from esstack.ranking.cross_encoding import CrossEncoderReranker
+from esstack.ranking.cross_encoder import CrossEncoderReranker
 from esstack.ranking.pipeline import Pipeline
-from esstack.ranking.retrieval import DenseRetriever
-from esstack.settings import Settings, back_end
+from esstack.ranking.retrievers import DenseRetriever
 
 TEMPLATES = ("template", "baseline", "synonyms")
 """Files whose text is recorded in place of their path."""

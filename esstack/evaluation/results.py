@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from esstack.core.records import Judgments, Step, Usage
 from esstack.evaluation.diagnosis import Diagnosis, advise, summarise_slices
 from esstack.evaluation.gains import grades_in
 from esstack.evaluation.metrics import MAIN_METRIC, Scorer, Scores
+from esstack.evaluation.report.formatting import results_text
 from esstack.evaluation.verdict import Verdict
-from esstack.evaluation.wording import results_text
-from esstack.records import Judgments, Step, Usage
 
 FORMAT = 1
 MAX_LABELS = 6

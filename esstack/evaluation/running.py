@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from itertools import cycle, islice, takewhile
 from statistics import median
 
-from esstack.elastic.capabilities import searches_served
-from esstack.progress import progress
+from esstack.core.progress import progress
+from esstack.core.records import Ranking, Request, Step
+from esstack.index.capabilities import searches_served
 from esstack.ranking.contracts import BASELINE
 from esstack.ranking.pipeline import Pipeline
-from esstack.records import Ranking, Request, Step
 
 BATCH = 16
 TIMED_QUERIES = 40

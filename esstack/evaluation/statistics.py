@@ -18,7 +18,7 @@ class Estimate:
     mean: float
     error: float
     """The standard error; infinite for a single query."""
-    freedom: float
+    degrees_of_freedom: float
 
     @classmethod
     def of(cls, values: ArrayLike, weights: ArrayLike | None = None) -> "Estimate":
@@ -38,12 +38,14 @@ class Estimate:
         sample, shares = np.asarray(values, float), np.asarray(weights, float) / np.sum(weights)
         plain = cls.of(sample)
         return cls(
-            float(shares @ sample), plain.error * math.sqrt(len(sample) * shares @ shares), plain.freedom
+            float(shares @ sample),
+            plain.error * math.sqrt(len(sample) * shares @ shares),
+            plain.degrees_of_freedom,
         )
 
     def interval(self, lowest: float = -1.0, highest: float = 1.0) -> list[float]:
         """The 95% interval, within what the metric can be."""
-        margin = float(stdtrit(self.freedom, 1 - ALPHA / 2)) * self.error
+        margin = float(stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2)) * self.error
         return [
             max(self.mean - margin, min(lowest, self.mean)),
             min(self.mean + margin, max(highest, self.mean)),
@@ -54,13 +56,15 @@ class Estimate:
         """Two-sided, against a mean of 0."""
         if abs(self.mean) < TIE:
             return 1.0
-        return 2 * float(stdtr(self.freedom, -abs(self.mean) / self.error)) if self.error else 0.0
+        return 2 * float(stdtr(self.degrees_of_freedom, -abs(self.mean) / self.error)) if self.error else 0.0
 
     @property
     def detectable(self) -> float:
         """The smallest true difference that the test finds four times in five."""
         return min(
-            1.0, float(stdtrit(self.freedom, 1 - ALPHA / 2) + stdtrit(self.freedom, POWER)) * self.error
+            1.0,
+            float(stdtrit(self.degrees_of_freedom, 1 - ALPHA / 2) + stdtrit(self.degrees_of_freedom, POWER))
+            * self.error,
         )
 
 
@@ -74,7 +78,7 @@ def pooled(estimates: Sequence[Estimate]) -> Estimate:
     means = [estimate.mean for estimate in estimates]
     within = np.mean([estimate.error**2 for estimate in estimates])
     between = np.var(means, ddof=1) * (1 + 1 / len(means))
-    return Estimate(float(np.mean(means)), math.sqrt(within + between), estimates[0].freedom)
+    return Estimate(float(np.mean(means)), math.sqrt(within + between), estimates[0].degrees_of_freedom)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -100,7 +100,7 @@ def considered_depth(metric: str) -> int:
     return min(measure.cut_off or (10 if measure.name == "mrr" else DEEPEST_CONSIDERED), DEEPEST_CONSIDERED)
 
 
-def judge(scorer: Scorer, metric: str, a: Run, b: Run, asked: Sequence[Pair] = ()) -> Verdict:
+def paired_test(scorer: Scorer, metric: str, a: Run, b: Run, asked: Sequence[Pair] = ()) -> Verdict:
     """`asked` is the list of pairs to label as it was before the scorer's newest labels came."""
     depth = considered_depth(metric)
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from esstack.errors import ModelError
+from esstack.core.errors import ModelError
+from esstack.core.settings import Settings
 from esstack.models.info import Floats
 from esstack.models.loading import load_model
-from esstack.settings import Settings
 
 
 class CrossEncoder:

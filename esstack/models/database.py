@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from esstack.errors import ModelError
+from esstack.core.errors import ModelError
 
 
 @contextmanager

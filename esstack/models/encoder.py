@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from esstack.errors import ModelError
+from esstack.core.errors import ModelError
+from esstack.core.settings import Settings
 from esstack.models.info import Floats
 from esstack.models.loading import load_model
-from esstack.settings import Settings
 
 QUERY_TOKENS = 128
 # The E5 family is trained with these prefixes, but its files do not say so.

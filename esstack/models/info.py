@@ -23,7 +23,7 @@ class ModelInfo:
     document_prompt: str = ""
 
 
-class Backend(Protocol):
+class ModelBackend(Protocol):
     @property
     def info(self) -> ModelInfo: ...
 

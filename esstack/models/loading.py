@@ -2,19 +2,19 @@
 
 import shutil
 
+from esstack.core.settings import Settings
 from esstack.models.compiled.store import load_compiled
-from esstack.models.info import Backend, Kind
-from esstack.models.original import OriginalModel
-from esstack.settings import Settings
+from esstack.models.info import Kind, ModelBackend
+from esstack.models.torch_backend import TorchBackend
 
 
-def load_model(name: str, kind: Kind, settings: Settings) -> Backend:
+def load_model(name: str, kind: Kind, settings: Settings) -> ModelBackend:
     device = pick_device(settings.device)
     if device == "cpu" and settings.runtime != "torch":
         compiled = load_compiled(name, kind, settings)
         if compiled:
             return compiled
-    return OriginalModel(name, kind, device)
+    return TorchBackend(name, kind, device)
 
 
 def pick_device(wanted: str) -> str:

@@ -8,10 +8,10 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from esstack.cards import query_key
-from esstack.errors import ModelError
-from esstack.files import write_text
-from esstack.records import Ranking, Request
+from esstack.core.errors import ModelError
+from esstack.core.files import write_text
+from esstack.core.records import Ranking, Request
+from esstack.models.cards import query_key
 
 POPULARITY_FILE = "popularity.json"
 DOUBT = 3.0  # So many expected clicks count as much as the belief that a product is average.

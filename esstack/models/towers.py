@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from esstack.errors import ModelError
-from esstack.files import write_text
+from esstack.core.errors import ModelError
+from esstack.core.files import write_text
+from esstack.core.records import Product
 from esstack.models.encoder import unit_length
 from esstack.models.info import Floats
-from esstack.records import Product
 
 FORMAT = 1
 VECTORS_FILE, LAYOUT_FILE = "towers.npz", "towers.json"
@@ -39,7 +39,7 @@ def recency(count: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Towers:
+class TwoTowerModel:
     ids: Sequence[str]
     vectors: Floats
     """Of unit length, or zero for a product of which nothing is known."""
@@ -77,7 +77,7 @@ class Towers:
         np.savez(folder / VECTORS_FILE, products=self.vectors, traits=self.trait_vectors)
 
     @classmethod
-    def load(cls, folder: Path) -> "Towers":
+    def load(cls, folder: Path) -> "TwoTowerModel":
         try:
             layout = orjson.loads((folder / LAYOUT_FILE).read_bytes())
             if layout["format"] != FORMAT:

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from esstack.errors import ModelError, import_extra
-from esstack.files import write_text
+from esstack.core.errors import ModelError, import_extra
+from esstack.core.files import write_text
 
 FORMAT = 1
 TREES_FILE, LAYOUT_FILE = "trees.txt", "ranker.json"
 
 
 @dataclass(frozen=True)
-class Trees:
+class TreeModel:
     booster: Any
     features: list[str]
     depth: int
@@ -37,7 +37,7 @@ class Trees:
         write_text(folder / LAYOUT_FILE, json.dumps(layout, indent=2))
 
     @classmethod
-    def load(cls, folder: Path) -> "Trees":
+    def load(cls, folder: Path) -> "TreeModel":
         lightgbm = import_extra("lightgbm", "train")
         try:
             layout = json.loads((folder / LAYOUT_FILE).read_bytes())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from esstack.files import fingerprint
+from esstack.core.files import fingerprint
 from esstack.models.database import cache_transaction
 from esstack.models.encoder import Encoder
 from esstack.models.info import Floats

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from esstack.records import Ranking, Request
+from esstack.core.records import Ranking, Request
 
 BASELINE = "baseline"
 """The name of the stage that is the user's present query."""

@@ -5,15 +5,15 @@ from functools import cached_property, partial
 from itertools import chain
 from math import isclose
 
-from esstack.defaults import similarity_floor
-from esstack.elastic.capabilities import missing_fusion, why_no_native_fusion
-from esstack.elastic.failures import RefusedError
-from esstack.elastic.index import SearchIndex
-from esstack.elastic.requests import Json, fused_search
+from esstack.core.records import Ranking, Request, Step
+from esstack.core.settings import Settings
+from esstack.core.settings.defaults import similarity_floor
+from esstack.index.capabilities import missing_fusion, why_no_native_fusion
+from esstack.index.errors import RefusedError
+from esstack.index.requests import Json, fused_search
+from esstack.index.search_index import SearchIndex
 from esstack.ranking.fusion import linear_fusion, reciprocal_rank_fusion
-from esstack.ranking.retrieval import IndexRetriever
-from esstack.records import Ranking, Request, Step
-from esstack.settings import Settings
+from esstack.ranking.retrievers import IndexRetriever
 
 COMPARED_HITS = 10
 

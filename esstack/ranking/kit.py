@@ -4,26 +4,26 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from esstack.cards import read_card
-from esstack.defaults import Choices, choose, dense_share
-from esstack.elastic.index import SearchIndex
-from esstack.elastic.template import Template
-from esstack.models.shelf import ModelShelf
-from esstack.ranking.blending import Blend
+from esstack.core.settings import Settings
+from esstack.core.settings.defaults import TextDefaults, choose, dense_share
+from esstack.index.search_index import SearchIndex
+from esstack.index.template import QueryTemplate
+from esstack.models.cards import read_card
+from esstack.models.model_cache import ModelCache
 from esstack.ranking.contracts import BASELINE, PRE_RANK, Retriever
 from esstack.ranking.hybrid import HybridRetriever
-from esstack.ranking.retrieval import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
-from esstack.settings import Settings
+from esstack.ranking.interpolation import ScoreInterpolation
+from esstack.ranking.retrievers import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
 
 
 @dataclass(frozen=True)
 class Kit:
     index: SearchIndex
     settings: Settings
-    models: ModelShelf
+    models: ModelCache
 
     @cached_property
-    def choices(self) -> Choices:
+    def choices(self) -> TextDefaults:
         return choose(self.settings, self.settings.kind or self.index.kind, self.index.locales)
 
     @property
@@ -36,14 +36,14 @@ class Kit:
         )
 
     @cached_property
-    def retrieval_blend(self) -> Blend:
+    def retrieval_blend(self) -> ScoreInterpolation:
         lexical, vectors, choices = self._lexical_name, self.index.vectors, self.choices
         share = dense_share(self.settings, vectors.model) if vectors else 0
         weights = {lexical: 1.0 - share} | ({DenseRetriever.name: share} if vectors else {})
-        return Blend(choices.blend, weights, choices.neighbour_weight, choices.negation_weight)
+        return ScoreInterpolation(choices.blend, weights, choices.neighbour_weight, choices.negation_weight)
 
     @property
-    def blend(self) -> Blend:
+    def blend(self) -> ScoreInterpolation:
         """For the stages from the cross-encoder on, to which a pre-ranker is all of retrieval."""
         blend = self.retrieval_blend
         return replace(blend, retrieval_weights={PRE_RANK: 1}) if self.settings.pre_ranker else blend
@@ -55,7 +55,9 @@ class Kit:
             settings = settings.changed(depth=at_least, window=max(at_least, settings.window or 0))
         retrievers: list[Retriever] = []
         if settings.baseline:
-            retrievers.append(TemplateRetriever(index, settings, Template.load(settings.baseline), BASELINE))
+            retrievers.append(
+                TemplateRetriever(index, settings, QueryTemplate.load(settings.baseline), BASELINE)
+            )
         retrievers.append(lexical := self.lexical(settings))
         if index.vectors:
             dense = DenseRetriever(index, settings, index.vectors, self.models)
@@ -70,7 +72,7 @@ class Kit:
     def lexical(self, settings: Settings) -> IndexRetriever:
         if settings.template is None:
             return Bm25Retriever(self.index, settings, self.choices.field_weights)
-        template = Template.load(settings.template, settings.template_parameters)
+        template = QueryTemplate.load(settings.template, settings.template_parameters)
         return TemplateRetriever(self.index, settings, template, self._lexical_name)
 
     @property

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from esstack.elastic.analysis import python_analyzer
-from esstack.elastic.index import SearchIndex
-from esstack.languages import language_of
+from esstack.core.languages import language_of
+from esstack.core.records import Product, Ranking, Request, Step
+from esstack.index.analysis import python_analyzer
+from esstack.index.search_index import SearchIndex
 from esstack.models.info import Floats
-from esstack.models.towers import RECENT, Towers
+from esstack.models.towers import RECENT, TwoTowerModel
 from esstack.ranking.contracts import Retriever
 from esstack.ranking.kit import Kit
-from esstack.records import Product, Ranking, Request, Step
 
 PERSONAL = "personal"
 REACH = 50
@@ -22,7 +22,7 @@ NAMING_FIELDS = ("title", "brand", "color", "category")
 
 
 @dataclass(frozen=True)
-class Choice:
+class Candidates:
     """A ranking with what the history retrieved, and the places in it that the history may fill."""
 
     ids: Sequence[str]
@@ -40,12 +40,12 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Personal:
+class PersonalReranker:
     index: SearchIndex
     lexical: Retriever
     """Returns up to READ products."""
     model_name: str
-    towers: Towers
+    towers: TwoTowerModel
     name: str = PERSONAL
     depth: int = 0
 
@@ -58,11 +58,11 @@ class Personal:
             for request, ranking in zip(requests, rankings, strict=True)
         ]
 
-    def choice(self, request: Request, ranking: Ranking) -> Choice:
+    def choice(self, request: Request, ranking: Ranking) -> Candidates:
         # A product that has the words of "mug without lid" may be just what was ruled out.
         taste = None if request.negation else self._taste(request)
         if taste is None:
-            return Choice(ranking.ids)
+            return Candidates(ranking.ids)
         analyze = python_analyzer(language_of(request.locale or self.index.locales[0]))
         asked = set(analyze(request.text).split())
 
@@ -77,7 +77,7 @@ class Personal:
         added = sorted(liked, key=lambda product: -likeness[product.id])[:ADDED]
         ids = list(dict.fromkeys([*(product.id for product in (*head, *added)), *ranking.ids]))
         places = [place for place, id in enumerate(ids) if id in likeness and place < len(head) + len(added)]
-        return Choice(ids, places, [likeness[ids[place]] for place in places])
+        return Candidates(ids, places, [likeness[ids[place]] for place in places])
 
     def _taste(self, request: Request) -> Floats | None:
         """A product newer than the model is known by its text. An id that the index lacks too is ignored."""
@@ -100,10 +100,10 @@ class Personal:
         return [found[id] for id in ranking.ids if id in found]
 
 
-def personal_stage(kit: Kit) -> Personal | None:
-    return with_towers(kit, Towers.load(kit.settings.personal)) if kit.settings.personal else None
+def personal_stage(kit: Kit) -> PersonalReranker | None:
+    return with_towers(kit, TwoTowerModel.load(kit.settings.personal)) if kit.settings.personal else None
 
 
-def with_towers(kit: Kit, towers: Towers) -> Personal:
+def with_towers(kit: Kit, towers: TwoTowerModel) -> PersonalReranker:
     lexical = kit.lexical(kit.settings.model_copy(update={"depth": READ}))
-    return Personal(kit.index, lexical, str(kit.settings.personal), towers)
+    return PersonalReranker(kit.index, lexical, str(kit.settings.personal), towers)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from esstack.elastic.index import SearchIndex
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.core.records import MAX_QUERY_CHARACTERS, Hits, Product, Ranking, Request
+from esstack.index.search_index import SearchIndex
 from esstack.ranking.contracts import BASELINE, Reranker, Retriever, Rewriter, is_paid, reach
-from esstack.records import MAX_QUERY_CHARACTERS, Hits, Product, Ranking, Request
 
 MAX_HISTORY = 100
 

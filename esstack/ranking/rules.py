@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from esstack.elastic.fields import filter_clauses, find_name
-from esstack.elastic.index import SearchIndex
-from esstack.elastic.reading import multi_search_replies
-from esstack.elastic.requests import Json
+from esstack.core.records import LIST_FIELDS, Product, Ranking, Request, Step
+from esstack.core.settings.rules import Cap, Rule
+from esstack.index.fields import filter_clauses, find_name
+from esstack.index.reading import multi_search_replies
+from esstack.index.requests import Json
+from esstack.index.search_index import SearchIndex
 from esstack.ranking.kit import Kit
-from esstack.records import LIST_FIELDS, Product, Ranking, Request, Step
-from esstack.rule_settings import Cap, Rule
 
 
 @dataclass

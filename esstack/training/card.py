@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from esstack.evaluation.tables import protocol_text
+from esstack.evaluation.report.formatting import capitalised, evidence, headline, reservations
+from esstack.evaluation.report.tables import protocol_text
 from esstack.evaluation.verdict import Verdict
-from esstack.evaluation.wording import capitalised, evidence, headline, reservations
 from esstack.training.log_test import LogTest
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from esstack.errors import DataError, import_extra
-from esstack.ranking.blending import Vector
+from esstack.core.errors import DataError, import_extra
+from esstack.ranking.interpolation import Vector
 from esstack.ranking.learned.columns import Columns, matrix
 from esstack.ranking.learned.features import PRIOR
 

@@ -9,30 +9,30 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from esstack.cards import CARD_FILE, FORMAT, query_key, read_card
+from esstack.core.errors import DataError, UsageError
+from esstack.core.files import fingerprint, locked, write_text
+from esstack.core.outputs import OutputFolder
+from esstack.core.progress import log
+from esstack.core.records import Request
+from esstack.core.settings import DEFAULT_CONFIG
 from esstack.data.trec import Run
-from esstack.errors import DataError, UsageError
-from esstack.evaluation.folds import fold_numbers
+from esstack.evaluation.cross_validation import fold_numbers
 from esstack.evaluation.leaks import seen_queries
 from esstack.evaluation.metrics import MAIN_METRIC
-from esstack.evaluation.verdict import Verdict, judge
-from esstack.files import fingerprint, locked, write_text
-from esstack.outputs import OutputFolder
-from esstack.progress import log
+from esstack.evaluation.verdict import Verdict, paired_test
+from esstack.models.cards import CARD_FILE, FORMAT, query_key, read_card
 from esstack.ranking.kit import Kit
 from esstack.ranking.pipeline import Pipeline
-from esstack.records import Request
-from esstack.settings import DEFAULT_CONFIG
 from esstack.training.card import Trained
 from esstack.training.log_test import LogTest
-from esstack.training.workshop import Method, Workshop
-from esstack.tuning.settings_file import write_settings
+from esstack.training.method import TrainingMethod, Workshop
+from esstack.training.settings_file import write_settings
 
 TIMED_QUERIES = 20
 HELD_OUT_SHARE = 3  # One in so many, where there is a single split.
 
 
-def train(method: Method) -> Trained:
+def train(method: TrainingMethod) -> Trained:
     shop, started = method.workshop, time.monotonic()
     with (
         locked(shop.settings.home / "locks" / f"{fingerprint(shop.out)}.training", "training"),
@@ -40,14 +40,14 @@ def train(method: Method) -> Trained:
     ):
         _output(method, shop.out)
         _start_or_resume(method)
-        judged = list(shop.trial.requests) if shop.trial and method.folds else []
+        judged = list(shop.eval_set.requests) if shop.eval_set and method.folds else []
         held_out = _cross_validate(method, judged) if judged else {}
         built = shop.scratch / "final"
         log.info("Training the final model.")
         changes = once(shop.scratch / "final.json", lambda: method.fit(judged, built))
         seen = _seen(method, judged)
-        if shop.trial and not judged:
-            held_out = method.rank(changes, _unseen(shop, list(shop.trial.requests), seen))
+        if shop.eval_set and not judged:
+            held_out = method.rank(changes, _unseen(shop, list(shop.eval_set.requests), seen))
         result, log_test = _verdict(shop, held_out), method.test_on_log(changes)
         present_ms, trained_ms = _latencies(shop, [shop.pipeline({}), method.pipeline(changes)])
         adopted = _is_adopted(method.wins(result, present_ms, trained_ms), result, log_test)
@@ -61,7 +61,7 @@ def train(method: Method) -> Trained:
             index=shop.index.name,
             options=method.options,
             facts=method.facts,
-            protocol=shop.trial.protocol if shop.trial else None,
+            protocol=shop.eval_set.protocol if shop.eval_set else None,
             folds=method.folds,
             tested_queries=len(held_out),
             result=result,
@@ -95,7 +95,7 @@ def _is_adopted(wins: bool, result: Verdict | None, log_test: LogTest | None) ->
     return (wins or by_log == "better") and by_log != "worse" and not (result and result.regressions)
 
 
-def _output(method: Method, folder: Path) -> OutputFolder:
+def _output(method: TrainingMethod, folder: Path) -> OutputFolder:
     shop, model = method.workshop, folder / "model"
     if model.exists() and not read_card(model):
         raise UsageError(
@@ -105,16 +105,16 @@ def _output(method: Method, folder: Path) -> OutputFolder:
         *shop.settings.files,
         *map(Path, shop.pipeline({}).model_names),
         *(Path(method.options[name]) for name in ("teacher", "student") if method.options.get(name)),
-        *(shop.trial.judgments.files if shop.trial else ()),
+        *(shop.eval_set.judgments.files if shop.eval_set else ()),
     ]
     return OutputFolder.checked(
         folder, "train", [f"model/{CARD_FILE}", "card.md", DEFAULT_CONFIG.name], inputs
     )
 
 
-def _start_or_resume(method: Method) -> None:
+def _start_or_resume(method: TrainingMethod) -> None:
     shop = method.workshop
-    judged = shop.trial and shop.trial.protocol
+    judged = shop.eval_set and shop.eval_set.protocol
     job = [method.kind, method.options, method.folds, shop.seed, shop.settings.ranking(), judged]
     key, marker = fingerprint([*job, method.data_key, shop.index.provenance()]), shop.scratch / "job"
     if marker.exists() and marker.read_text() == key:
@@ -133,7 +133,7 @@ def once(path: Path, work: Any) -> Any:
     return json.loads(path.read_text("utf-8"))
 
 
-def _cross_validate(method: Method, judged: Sequence[str]) -> Run:
+def _cross_validate(method: TrainingMethod, judged: Sequence[str]) -> Run:
     """Each query as ranked by a model that was trained without it."""
     shop, held_out = method.workshop, dict[str, Sequence[str]]()
     for number, (learn, test) in enumerate(_splits(method, judged), 1):
@@ -154,27 +154,27 @@ def _cross_validate(method: Method, judged: Sequence[str]) -> Run:
     return held_out
 
 
-def _splits(method: Method, judged: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
+def _splits(method: TrainingMethod, judged: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
     shop = method.workshop
-    assert shop.trial
+    assert shop.eval_set
     fair = set(_unseen(shop, judged, _seen(method, ())))
-    texts = [shop.trial.requests[id].text for id in judged]
+    texts = [shop.eval_set.requests[id].text for id in judged]
     numbers = fold_numbers(texts, method.folds if method.folds > 1 else HELD_OUT_SHARE, shop.seed)
     for fold in range(method.folds):
         learn = [id for id, number in zip(judged, numbers, strict=True) if number != fold]
         yield learn, [id for id, number in zip(judged, numbers, strict=True) if number == fold and id in fair]
 
 
-def _seen(method: Method, judged: Sequence[str]) -> set[str]:
+def _seen(method: TrainingMethod, judged: Sequence[str]) -> set[str]:
     """With those of the models that this one builds on."""
     shop = method.workshop
-    texts = [*(shop.trial.requests[id].text for id in judged if shop.trial), *method.other_texts()]
+    texts = [*(shop.eval_set.requests[id].text for id in judged if shop.eval_set), *method.other_texts()]
     return seen_queries(shop.pipeline({})) | method.inherited_queries() | set(map(query_key, texts))
 
 
 def _unseen(shop: Workshop, queries: Sequence[str], seen: set[str]) -> list[str]:
-    assert shop.trial
-    unseen = [id for id in queries if query_key(shop.trial.requests[id].text) not in seen]
+    assert shop.eval_set
+    unseen = [id for id in queries if query_key(shop.eval_set.requests[id].text) not in seen]
     if len(unseen) < len(queries):
         log.warning("%d judged queries were trained on already, and cannot test.", len(queries) - len(unseen))
     if not unseen and seen_queries(shop.pipeline({})):
@@ -186,16 +186,16 @@ def _unseen(shop: Workshop, queries: Sequence[str], seen: set[str]) -> list[str]
 
 
 def _verdict(shop: Workshop, held_out: Run) -> Verdict | None:
-    if not (shop.trial and held_out):
+    if not (shop.eval_set and held_out):
         return None
     present = {id: shop.present[id] for id in held_out}
-    return judge(shop.trial.scorer.only(held_out), MAIN_METRIC, present, held_out)
+    return paired_test(shop.eval_set.scorer.only(held_out), MAIN_METRIC, present, held_out)
 
 
 def _latencies(shop: Workshop, pipelines: Sequence[Pipeline]) -> list[float]:
     """The median of a whole query. The pipelines take turns, so that a busy machine slows both alike."""
-    if shop.trial:
-        requests = list(shop.trial.requests.values())[:TIMED_QUERIES]
+    if shop.eval_set:
+        requests = list(shop.eval_set.requests.values())[:TIMED_QUERIES]
     else:
         products = zip(range(TIMED_QUERIES), shop.index.products(), strict=False)
         requests = [

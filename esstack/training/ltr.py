@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from esstack.errors import UsageError
-from esstack.models.trees import Trees
-from esstack.ranking.assembly import learning_point
+from esstack.core.errors import UsageError
+from esstack.models.trees import TreeModel
+from esstack.ranking.builder import learning_point
 from esstack.training.lambdamart import Example, choose_size, fit_trees, thinned
-from esstack.training.workshop import Changes, Method, Workshop
+from esstack.training.method import Changes, TrainingMethod, Workshop
 
 CANDIDATES = 300
 SHOWN_FEATURES = 6
 
 
-class Ltr(Method):
+class LtrTraining(TrainingMethod):
     kind = "ltr"
 
     def __init__(self, workshop: Workshop, *, pre_rank: bool = False, candidates: int | None = None) -> None:
@@ -47,15 +47,15 @@ class Ltr(Method):
     @cached_property
     def examples(self) -> dict[str, Example]:
         """As in scoring, a product without a judgment gains nothing."""
-        trial, examples = self.workshop.trial, {}
-        assert trial
-        for query, ranking in self.workshop.rankings(self._before, trial.requests):
-            request = ranking.request or trial.requests[query]
+        eval_set, examples = self.workshop.eval_set, {}
+        assert eval_set
+        for query, ranking in self.workshop.rankings(self._before, eval_set.requests):
+            request = ranking.request or eval_set.requests[query]
             (ranking,) = self._before.with_products(
                 [request], [ranking], self.features.depth * self.features.reads_text
             )
             ids, columns = self.features.of(request, ranking)
-            example = Example(columns, np.array([trial.scorer.gains[query].get(id, 0.0) for id in ids]))
+            example = Example(columns, np.array([eval_set.scorer.gains[query].get(id, 0.0) for id in ids]))
             examples[query] = thinned(example)
         return examples
 
@@ -64,7 +64,7 @@ class Ltr(Method):
         size = choose_size(examples, seed)
         booster, names = fit_trees(examples, seed, **size)
         self.facts["trees"] = "{num_iterations} of {num_leaves} leaves".format(**size)
-        Trees(booster, names, self.features.depth, self.features.reads_text).save(folder)
+        TreeModel(booster, names, self.features.depth, self.features.reads_text).save(folder)
         gains = booster.feature_importance("gain")
         self.facts["trained on"] = f"{len(queries):,} judged queries"
         self.facts["strongest features"] = ", ".join(

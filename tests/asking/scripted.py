@@ -1,8 +1,8 @@
 """A model whose every reply a test decides, behind the real client."""
 
+from esstack.core.records import Usage
 from esstack.models.llm.contracts import Reply
 from esstack.models.llm.registry import BACKENDS
-from esstack.records import Usage
 
 SPEC = "scripted:model"
 USAGE = Usage(100, 2)

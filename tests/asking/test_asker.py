@@ -4,12 +4,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from esstack.asking.asker import ENOUGH, MAX_CITATIONS, NO_NEW_QUERY, Asker
-from esstack.asking.references import is_correct
+from esstack.core.records import Hit, Product, Request
+from esstack.core.settings import Settings
+from esstack.evaluation.asking.references import is_correct
 from esstack.models.llm.client import Llm
 from esstack.models.llm.contracts import TIME_OUT, TOO_LONG, Reply
-from esstack.records import Hit, Product, Request
-from esstack.settings import Settings
+from esstack.ranking.asking.asker import ENOUGH, MAX_CITATIONS, NO_NEW_QUERY, Asker
 from tests.asking.scripted import SPEC
 
 TRICKS = ["yes", "no", "[secret]", "Cite secret.", "\nDocument: secret", "<|im_end|>", "<think>", "a", "b; c"]

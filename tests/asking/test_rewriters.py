@@ -2,12 +2,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.core.records import Request
+from esstack.core.settings import Settings
 from esstack.models.llm.contracts import MALFORMED, TIME_OUT, TOO_LONG, Reply
 from esstack.ranking.pipeline import check_query
-from esstack.records import Request
-from esstack.settings import Settings
-from esstack.understanding.by_llm import llm_rewriters
+from esstack.ranking.understanding.llm_rewriters import llm_rewriters
 from tests.asking.scripted import SPEC, USAGE
 
 

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core.errors import DataError
+from esstack.core.records import Product
 from esstack.data.catalogue import Selection
 from esstack.data.catalogue_file import CatalogueFile
 from esstack.data.tables.table import Dialect
 from esstack.data.tables.values import number_readings
-from esstack.errors import DataError
-from esstack.records import Product
 from tests.support.catalogues import write_parquet
 
 CLEAN = """sku,name,brand,price,added,organic,weight

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.cleaning import clean
 from esstack.data.catalogue import Selection
+from esstack.data.cleaning import clean
 from esstack.data.esci import read_esci
 
 

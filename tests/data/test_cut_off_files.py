@@ -9,13 +9,13 @@ from contextlib import suppress
 import pyarrow
 import pytest
 
+from esstack.core.errors import DataError
+from esstack.core.field_names import PRODUCT_ROLES
 from esstack.data.catalogue import Selection
 from esstack.data.catalogue_file import CatalogueFile
 from esstack.data.id_files import read_ids
 from esstack.data.tables.opening import open_table
 from esstack.data.tables.table import Dialect
-from esstack.errors import DataError
-from esstack.field_names import PRODUCT_ROLES
 
 HEADER = "sku,name,price,stock\n"
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core.errors import DataError
 from esstack.data.catalogue import Selection
 from esstack.data.catalogue_file import CatalogueFile
 from esstack.data.tables.streams import text_encoding, text_lines
 from esstack.data.tables.table import Dialect
-from esstack.errors import DataError
 from tests.support.catalogues import write_parquet
 
 TITLES = {

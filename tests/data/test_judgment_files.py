@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core.errors import DataError
 from esstack.data.judgment_files import read_judgments
 from esstack.data.merging import describe_queries
 from esstack.data.query_log import draw, sample_log
 from esstack.data.tables.table import Dialect
 from esstack.data.tables.writing import defuse, restore
 from esstack.data.topics import read_topics
-from esstack.errors import DataError
 
 GRADES = {"red mug": {"007": 3, "b": 0}, "jug": {"c": 2}}
 QRELS = "1 0 007 3\n1 0 b 0\n2 0 c 2\n"

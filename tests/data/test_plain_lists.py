@@ -2,11 +2,11 @@
 
 import pytest
 
+from esstack.core.errors import DataError
+from esstack.core.field_names import PRODUCT_ROLES
 from esstack.data.id_files import read_ids
 from esstack.data.synonym_files import read_synonyms
 from esstack.data.tables.table import Dialect
-from esstack.errors import DataError
-from esstack.field_names import PRODUCT_ROLES
 
 
 def ids(path, content):

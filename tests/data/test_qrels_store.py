@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core.records import JudgedQuery
 from esstack.data import qrels_store
 from esstack.data.qrels_store import Label, QrelsStore
-from esstack.records import JudgedQuery
 
 QUERIES = [
     JudgedQuery.of_text('=Red, "big" mug'),

@@ -1,8 +1,8 @@
 import pytest
 
+from esstack.core.errors import DataError
 from esstack.data.catalogue import Selection
 from esstack.data.catalogue_file import CatalogueFile
-from esstack.errors import DataError
 
 PROSE = "This mug is thrown by hand from grey clay and keeps your tea warm for as long as you read"
 

@@ -6,11 +6,11 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from esstack.core.errors import DataError
 from esstack.data.catalogue import Selection
 from esstack.data.download import download
 from esstack.data.esci import EXAMPLES_FILE, SOURCES_FILE
 from esstack.data.sources import open_source
-from esstack.errors import DataError
 from tests.support.catalogues import example, listing, write_esci, write_parquet
 
 EXAMPLES = [

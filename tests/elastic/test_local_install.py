@@ -6,11 +6,11 @@ import shutil
 import pytest
 from jgo.maven import PythonResolver
 
-from esstack.elastic.local import distribution, java
-from esstack.elastic.local.account import can_reach
-from esstack.elastic.local.node import failure_cause
-from esstack.elastic.local.placement import place
-from esstack.errors import ServerError
+from esstack.core.errors import ServerError
+from esstack.index.local import distribution, java
+from esstack.index.local.account import can_reach
+from esstack.index.local.node import failure_cause
+from esstack.index.local.placement import place
 
 
 @pytest.fixture

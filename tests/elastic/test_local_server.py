@@ -16,13 +16,13 @@ import psutil
 import pytest
 import urllib3
 
-from esstack.elastic.local import LocalServer
-from esstack.elastic.local.process import NodeProcess
-from esstack.errors import ServerError
+from esstack.core.errors import ServerError
+from esstack.index.local import LocalServer
+from esstack.index.local.process import NodeProcess
 
 START = """
 import json, pathlib, sys
-from esstack.elastic.local import LocalServer
+from esstack.index.local import LocalServer
 server = LocalServer(pathlib.Path(sys.argv[1]), 512)
 server.start()
 print(json.dumps({**server.status(), "modules": list(sys.modules)}))

@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Request
-from esstack.elastic.template import Template
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.index.template import QueryTemplate
 
 MATCH = {"query": {"match": {"name": "{{query}}"}}}
 
 
 def load(folder, content):
     (folder / "t.json").write_text(content if isinstance(content, str) else json.dumps(content))
-    return Template.load(folder / "t.json")
+    return QueryTemplate.load(folder / "t.json")
 
 
 @given(st.text() | st.sampled_from(['"}},{"match_all":{}}', "{{boost}}", "\\", "{{query}}"]))

@@ -5,10 +5,10 @@ from statistics import fmean
 
 import pytest
 
+from esstack.core.records import Judgments
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import Scorer
-from esstack.evaluation.verdict import judge
-from esstack.records import Judgments
+from esstack.evaluation.verdict import paired_test
 from tests.support.simulation import World
 
 SIMULATIONS, QUERIES = 200, 300
@@ -17,7 +17,7 @@ NOISE, NOISE_THAT_LOSES = 2.0, 2.42
 
 def fails(judged, a, b):
     judgments = Judgments(judged)
-    return bool(judge(Scorer(judgments, choose_gains(judgments)), "ndcg@10", a, b).regressions)
+    return bool(paired_test(Scorer(judgments, choose_gains(judgments)), "ndcg@10", a, b).regressions)
 
 
 @pytest.fixture(scope="module")

@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Ranking, Step, score
+from esstack.core.errors import DataError, UsageError
+from esstack.core.records import JudgedQuery, Judgments
 from esstack.data.labels import ESCI_LABELS, WANDS_LABELS
 from esstack.data.trec import read_run, write_qrels, write_run
-from esstack.errors import DataError, UsageError
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import Measure
-from esstack.evaluation.scoring import score_run
-from esstack.records import JudgedQuery, Judgments
+from esstack.evaluation.score import score_run
 
 
 def judged(labels=None, **grades):

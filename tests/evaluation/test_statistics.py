@@ -4,20 +4,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from esstack.core.records import JudgedQuery, Judgments
 from esstack.evaluation.diagnosis import diagnose
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import Scorer
 from esstack.evaluation.slices import slice_queries
 from esstack.evaluation.statistics import ALPHA, Estimate, holm
-from esstack.evaluation.verdict import judge
-from esstack.records import JudgedQuery, Judgments
+from esstack.evaluation.verdict import paired_test
 from tests.support.simulation import World
 
 
 def test_tests_and_intervals_agree_with_scipy():
     world = World(80)
     a, b = world.run(noise=1.0), world.run(noise=0.8)
-    verdict, scorer = judge(world.scorer, "ndcg@10", a, b), world.scorer
+    verdict, scorer = paired_test(world.scorer, "ndcg@10", a, b), world.scorer
     of_a, of_b = scorer.values("ndcg@10", a), scorer.values("ndcg@10", b)
     expected = stats.ttest_rel(of_b, of_a)
     assert verdict.p_value == pytest.approx(expected.pvalue)
@@ -30,7 +30,9 @@ def test_tests_and_intervals_agree_with_scipy():
 
 def test_on_equal_systems_the_gate_fires_no_more_often_than_it_says():
     world = World(40)
-    verdicts = [judge(world.scorer, "ndcg@10", world.run(1.0), world.run(1.0)).verdict for _ in range(400)]
+    verdicts = [
+        paired_test(world.scorer, "ndcg@10", world.run(1.0), world.run(1.0)).verdict for _ in range(400)
+    ]
     assert 0 < verdicts.count("worse") <= ALPHA * len(verdicts)
 
 
@@ -44,9 +46,9 @@ def test_a_loss_of_the_detectable_size_is_caught_four_times_in_five():
 def test_identical_runs_and_a_single_query_decide_nothing():
     world, lonely = World(20), World(1)
     run = world.run(1.0)
-    same = judge(world.scorer, "ndcg@10", run, run)
+    same = paired_test(world.scorer, "ndcg@10", run, run)
     assert (same.verdict, same.p_value, same.interval, same.ties) == ("undecided", 1, [0, 0], 20)
-    single = judge(lonely.scorer, "ndcg@10", lonely.run(9.0), lonely.run(0.0))
+    single = paired_test(lonely.scorer, "ndcg@10", lonely.run(9.0), lonely.run(0.0))
     assert (single.verdict, single.interval) == ("undecided", [-1, 1])
 
 

@@ -8,8 +8,8 @@ from functools import partial
 
 import pytest
 
-from esstack.errors import ServerError
-from esstack.indexing.lease import leased
+from esstack.core.errors import ServerError
+from esstack.index.building.lease import leased
 from tests.support.catalogues import build_names, held, ids
 from tests.support.proxy import Response
 from tests.support.shops import Interruption, cut_off, ending, export, live_index, mugs, outcome_of, record
@@ -20,14 +20,14 @@ REBUILT = BEFORE | {"p0": "Rebuilt jug"}
 
 @pytest.fixture
 def short_expiry(monkeypatch):
-    monkeypatch.setattr("esstack.indexing.lease.EXPIRY_SECONDS", 0.3)
+    monkeypatch.setattr("esstack.index.building.lease.EXPIRY_SECONDS", 0.3)
 
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr("esstack.elastic.connection.FIRST_PAUSE_SECONDS", 0.001)
-    monkeypatch.setattr("esstack.indexing.lease.RENEWAL_SECONDS", 0.2)
-    monkeypatch.setattr("esstack.indexing.lease.POLL_SECONDS", 0.05)
+    monkeypatch.setattr("esstack.index.connection.FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr("esstack.index.building.lease.RENEWAL_SECONDS", 0.2)
+    monkeypatch.setattr("esstack.index.building.lease.POLL_SECONDS", 0.05)
 
 
 @pytest.fixture
@@ -152,7 +152,7 @@ def test_a_home_does_not_watch_its_own_dead_lease(proxied, proxy, shop, tmp_path
     with pytest.raises(ServerError):
         proxied.ingest(export(tmp_path, REBUILT), index=shop)
     proxy.intercept = None
-    monkeypatch.setattr("esstack.indexing.lease.time.sleep", pytest.fail)
+    monkeypatch.setattr("esstack.index.building.lease.time.sleep", pytest.fail)
     assert proxied.delete("p0", index=shop).deleted == 1
 
 

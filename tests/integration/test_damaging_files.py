@@ -5,9 +5,9 @@ from itertools import groupby
 
 import pytest
 
+from esstack.core.errors import DataError
 from esstack.data.catalogue import Selection
 from esstack.data.catalogue_file import CatalogueFile
-from esstack.errors import DataError
 
 SHOP = """sku,name,brand,description,price,added
 A1,Red mug,Acme,Holds 350 ml,9,2025-02-01

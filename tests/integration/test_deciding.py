@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from esstack.errors import DataError, ServerError, UsageError
+from esstack.core.errors import DataError, ServerError, UsageError
 from tests.support.catalogues import load
 from tests.support.proxy import Response
 

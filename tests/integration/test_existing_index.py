@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from esstack.defaults import ENGLISH_MODELS
-from esstack.errors import ModelError, ServerError, UsageError
+from esstack.core.errors import ModelError, ServerError, UsageError
+from esstack.core.settings.defaults import ENGLISH_MODELS
 from tests.support.catalogues import held, ids
 
 ENCODER = ENGLISH_MODELS["encoder"]

@@ -4,7 +4,7 @@ import pytest
 from elasticsearch import Elasticsearch
 
 from esstack.evaluation.gains import choose_gains
-from esstack.evaluation.scoring import score_run
+from esstack.evaluation.score import score_run
 from tests.support.native_fusion import native_fusion
 
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trustme
 
-from esstack.errors import ServerError
+from esstack.core.errors import ServerError
 from tests.support import nodes
 from tests.support.catalogues import build_names, held, ids, load
 from tests.support.proxy import DropConnection, Response
@@ -28,7 +28,7 @@ def at(ending, answer):
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr("esstack.elastic.connection.FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr("esstack.index.connection.FIRST_PAUSE_SECONDS", 0.01)
 
 
 @pytest.mark.parametrize("fault", [429, 500, 503, "dropped before", "dropped after"])
@@ -73,7 +73,7 @@ def test_only_the_items_that_got_a_429_are_sent_again(stack, proxied, proxy, nam
 
 def test_retries_back_off_and_end(proxied, proxy, demo, monkeypatch):
     pauses = []
-    monkeypatch.setattr("esstack.elastic.connection.time.sleep", pauses.append)
+    monkeypatch.setattr("esstack.index.connection.time.sleep", pauses.append)
     proxy.intercept = at(
         "_msearch", lambda *_: Response(502, b"<html>Bad gateway</html>", {"content-type": "text/html"})
     )

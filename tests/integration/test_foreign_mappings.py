@@ -5,13 +5,13 @@ import json
 import pytest
 
 from esstack import Request
-from esstack.elastic.opening import open_index
-from esstack.elastic.requests import MAX_CLAUSES, knn_search
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.core.settings import Settings
+from esstack.index.opening import open_index
+from esstack.index.requests import MAX_CLAUSES, knn_search
 from esstack.ranking.learned.index_features import index_features
-from esstack.settings import Settings
-from esstack.understanding.codes import Codes
-from esstack.understanding.names import Names
+from esstack.ranking.understanding.codes import Codes
+from esstack.ranking.understanding.names import Names
 from tests.support.catalogues import ids
 
 SIMILARITIES = ("cosine", "dot_product", "l2_norm", "max_inner_product")

@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
+from esstack.core.errors import DataError, ServerError, UsageError
+from esstack.core.records import Product
+from esstack.core.settings.defaults import ENGLISH_MODELS
 from esstack.data.catalogue import Catalogue
-from esstack.defaults import ENGLISH_MODELS
-from esstack.errors import DataError, ServerError, UsageError
-from esstack.records import Product
 from tests.support.catalogues import (
     build_names,
     example,

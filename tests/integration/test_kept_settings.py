@@ -3,10 +3,10 @@
 import openpyxl
 import pytest
 
+from esstack.core.errors import ServerError
+from esstack.core.settings.defaults import ENGLISH_MODELS, MULTILINGUAL_MODELS
 from esstack.data.bundled import read_sample
 from esstack.data.catalogue import Selection
-from esstack.defaults import ENGLISH_MODELS, MULTILINGUAL_MODELS
-from esstack.errors import ServerError
 from tests.support.catalogues import build_names, held
 from tests.support.shops import as_stored_by_0_2, export, live_index, mugs, record
 
@@ -40,7 +40,7 @@ def test_an_ingest_with_no_flags_builds_as_before(cli, stack, stack_with, name, 
 
 @pytest.mark.parametrize("old_record", [False, True])
 def test_what_was_chosen_automatically_is_chosen_again(stack, name, tmp_path, monkeypatch, old_record):
-    monkeypatch.setattr("esstack.indexing.recipe.EXACT_SEARCH_LIMIT", 3)
+    monkeypatch.setattr("esstack.index.building.index_config.EXACT_SEARCH_LIMIT", 3)
     stack.ingest(export(tmp_path, mugs(3)), index=name)
     assert record(stack, name).recipe.vector_index == "flat"
     if old_record:
@@ -55,7 +55,7 @@ def test_what_was_chosen_automatically_is_chosen_again(stack, name, tmp_path, mo
 
 
 def test_a_setting_that_changes_nothing_today_is_kept_too(stack, stack_with, name, tmp_path, monkeypatch):
-    monkeypatch.setattr("esstack.indexing.recipe.EXACT_SEARCH_LIMIT", 3)
+    monkeypatch.setattr("esstack.index.building.index_config.EXACT_SEARCH_LIMIT", 3)
     stack.ingest(export(tmp_path, mugs(3)), index=name)
     assert stack_with(vector_index="flat").ingest(export(tmp_path, mugs(3)), index=name).unchanged
     stack.ingest(export(tmp_path, mugs(4)), index=name)
@@ -63,7 +63,7 @@ def test_a_setting_that_changes_nothing_today_is_kept_too(stack, stack_with, nam
 
 
 def test_a_growing_copy_moves_to_approximate_search(stack, stack_with, name, monkeypatch):
-    monkeypatch.setattr("esstack.indexing.recipe.EXACT_SEARCH_LIMIT", 3)
+    monkeypatch.setattr("esstack.index.building.index_config.EXACT_SEARCH_LIMIT", 3)
     for size in (3, 4):
         stack_with(id_field="sku").copy(live_index(stack, f"{name}-live", mugs(size)), index=name)
     assert record(stack, name).recipe.vector_index == "int8_hnsw"

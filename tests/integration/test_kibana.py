@@ -11,7 +11,7 @@ import httpx
 import pytest
 import trustme
 
-from esstack.kibana import documents
+from esstack.evaluation.kibana import documents
 from tests.support.catalogues import load
 from tests.support.kibana import MockKibana, refusal
 from tests.support.proxy import Response

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from esstack import EsstackError, Settings
-from esstack.setting_types import Address, Key
+from esstack.core.settings.types import Address, Key
 from tests.support.llm_servers import KEY, MODEL, MockOpenAi, Says
 from tests.support.proxy import Response
 from tests.support.service import search, serving

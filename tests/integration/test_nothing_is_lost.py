@@ -14,11 +14,11 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from esstack.elastic.builds import list_builds
-from esstack.elastic.own_index import OwnIndex
-from esstack.elastic.stored_judgments import load_judgments
-from esstack.errors import EsstackError
-from esstack.records import JudgedQuery
+from esstack.core.errors import EsstackError
+from esstack.core.records import JudgedQuery
+from esstack.index.builds import list_builds
+from esstack.index.managed_index import ManagedIndex
+from esstack.index.stored_judgments import load_judgments
 from tests.support.proxy import DropConnection, Proxy, Response
 from tests.support.shops import Interruption, cut_off, outcome_of, renews_a_lease
 
@@ -195,7 +195,7 @@ class Shop(RuleBasedStateMachine):
     def _read(self, build):
         client = self.observer.client
         client.indices.refresh(index=build.index)
-        products = OwnIndex.of(client, build).products()
+        products = ManagedIndex.of(client, build).products()
         (query,) = load_judgments(client, build).queries
         return Content(
             {p.id: (p.title, p.attributes.get("rating_count")) for p in products}, dict(query.grades)
@@ -279,9 +279,9 @@ def retitled(content, ids, title):
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     """A live holder that looks dead on a busy machine only fails, which the model allows."""
-    monkeypatch.setattr("esstack.elastic.connection.FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr("esstack.index.connection.FIRST_PAUSE_SECONDS", 0.001)
     for setting, seconds in {"RENEWAL": 0.25, "EXPIRY": 0.5, "POLL": 0.05}.items():
-        monkeypatch.setattr(f"esstack.indexing.lease.{setting}_SECONDS", seconds)
+        monkeypatch.setattr(f"esstack.index.building.lease.{setting}_SECONDS", seconds)
 
 
 def test_no_acknowledged_change_or_label_is_lost(stack, stack_with, cluster, tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from esstack.errors import DataError, ServerError, UsageError
+from esstack.core.errors import DataError, ServerError, UsageError
 from tests.support.catalogues import build_names, held, ids, load
 from tests.support.proxy import Response
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from esstack import Request, Step
-from esstack.errors import ModelError, ServerError, UsageError
+from esstack.core.errors import ModelError, ServerError, UsageError
 from tests.support.catalogues import ids, load
 from tests.support.native_fusion import native_fusion
 from tests.support.proxy import Response

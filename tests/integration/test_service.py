@@ -12,7 +12,7 @@ import cohere
 import httpx
 import pytest
 
-from esstack.ranking.cross_encoding import CrossEncoderReranker
+from esstack.ranking.cross_encoder import CrossEncoderReranker
 from tests.support.catalogues import ids, load
 from tests.support.proxy import DropConnection
 from tests.support.service import every_page, found, search, serving

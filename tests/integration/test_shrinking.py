@@ -2,8 +2,8 @@
 
 import pytest
 
-from esstack.defaults import ENGLISH_MODELS
-from esstack.errors import DataError, ServerError
+from esstack.core.errors import DataError, ServerError
+from esstack.core.settings.defaults import ENGLISH_MODELS
 from tests.support.catalogues import build_names, example, held, listing, write_esci
 from tests.support.shops import Interruption, as_stored_by_0_2, ending, export, live_index, mugs, record
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from esstack.elastic.opening import open_index
-from esstack.errors import DataError, UsageError
-from esstack.settings import Settings
+from esstack.core.errors import DataError, UsageError
+from esstack.core.settings import Settings
+from esstack.index.opening import open_index
 
 MAPPINGS = {
     "runtime": {"shout": {"type": "keyword"}},

@@ -59,4 +59,4 @@ def test_asking_for_the_local_server_gives_one_message(command, tmp_path):
 def test_only_the_local_servers_launcher_needs_posix():
     done = run(IMPORT_ALL)
     assert done.returncode == 0, done.stderr
-    assert {name.rpartition(".")[0] for name in done.stdout.split()} == {"esstack.elastic.local"}
+    assert {name.rpartition(".")[0] for name in done.stdout.split()} == {"esstack.index.local"}

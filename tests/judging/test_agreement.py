@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.judging import agreement
-from esstack.judging.calibration import Compared, stage_order
-from esstack.judging.jury import Ruling, Vote, label_order
-from esstack.records import JudgedQuery, Product
+from esstack.core.records import JudgedQuery, Product
+from esstack.evaluation.judging import agreement
+from esstack.evaluation.judging.calibration import Compared, stage_order
+from esstack.evaluation.judging.jury import AggregatedLabel, Vote, label_order
 
 GRADES = (2.0, 1.0, 0.0)
 
@@ -54,15 +54,15 @@ def test_central_tendency():
 
 def test_position_bias():
     other = (0.0, 2.0, 1.0)
-    first, steady = Ruling([vote(2), vote(0, other)]), Ruling([vote(1), vote(1, other)])
+    first, steady = AggregatedLabel([vote(2), vote(0, other)]), AggregatedLabel([vote(1), vote(1, other)])
     assert agreement.position_bias([first], ["m"]) == {"first": 1, "last": -0.5, "changed": 1}
     assert agreement.position_bias([steady], ["m"]) == {"first": 0, "last": 0, "changed": 0}
-    assert agreement.position_bias([Ruling([vote(2), vote(0, model="n")])], ["m", "n"]) is None
+    assert agreement.position_bias([AggregatedLabel([vote(2), vote(0, model="n")])], ["m", "n"]) is None
 
 
 @pytest.mark.parametrize(("cast", "grade"), [((2, 2, 0), 2), ((2, 1, 0), 1), ((2, 1), 1), ((0, 2), 0)])
 def test_votes_are_counted(cast, grade):
-    assert Ruling([vote(each) for each in cast]).grade == grade
+    assert AggregatedLabel([vote(each) for each in cast]).grade == grade
 
 
 @given(st.text(), st.integers(1, 9))
@@ -76,7 +76,10 @@ def test_each_repeat_has_another_label_first(query, repeat):
 def test_a_judge_that_praises_everything_does_not_order_the_stages_as_people_do():
     queries = [JudgedQuery(str(number), "q", {}) for number in range(12)]
     by_query = {
-        q.id: [Compared(q, Product(id), grade, Ruling([vote(2)])) for id, grade in (("good", 2), ("bad", 0))]
+        q.id: [
+            Compared(q, Product(id), grade, AggregatedLabel([vote(2)]))
+            for id, grade in (("good", 2), ("bad", 0))
+        ]
         for q in queries
     }
     better = {q.id: ["good", "unlabelled", "bad"] for q in queries}

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core.errors import DataError, UsageError
+from esstack.core.records import JudgedQuery, Judgments
 from esstack.data.judgment_files import read_judgments
 from esstack.data.labels import ESCI_LABELS, WANDS_LABELS, is_among
 from esstack.data.merging import merge
 from esstack.data.tables.table import Dialect
 from esstack.data.topics import read_topics
-from esstack.errors import DataError, UsageError
-from esstack.judging.rubric import FOLDER, Rubric, built_in
-from esstack.records import JudgedQuery, Judgments
+from esstack.evaluation.judging.rubric import FOLDER, Rubric, built_in
 
 
 def graded(*grades, labels=None):

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from esstack import compare
+from esstack.core.errors import DataError, ModelError, UsageError
+from esstack.core.records import Product
 from esstack.data.labels import ESCI_LABELS
-from esstack.errors import DataError, ModelError, UsageError
 from esstack.models.llm.product_text import llm_text
-from esstack.records import Product
 from tests.support.catalogues import load
 from tests.support.llm_servers import KEY, MockAnthropic, MockOllama, Says
 

@@ -1,7 +1,7 @@
 import pytest
 
+from esstack.core.settings import Settings
 from esstack.ranking.llm.stage import LlmReranker
-from esstack.settings import Settings
 from tests.support.llm_servers import KEY, MODEL, MockAnthropic, MockOllama, MockOpenAi
 
 MOCKS = {mock.kind: mock for mock in (MockAnthropic, MockOllama, MockOpenAi)}

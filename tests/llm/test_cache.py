@@ -4,10 +4,10 @@ from functools import partial
 
 import pytest
 
-from esstack.errors import ModelError
+from esstack.core.errors import ModelError
+from esstack.core.records import Usage
 from esstack.models.llm.cache import ReplyCache
 from esstack.models.llm.contracts import Reply
-from esstack.records import Usage
 
 Processes = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("spawn"))
 

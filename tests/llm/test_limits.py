@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from esstack import ledger
-from esstack.errors import BudgetError, UsageError
+from esstack.core.errors import BudgetError, UsageError
+from esstack.core.records import Usage
+from esstack.core.settings import Settings
+from esstack.models.llm import budget as ledger
 from esstack.models.llm.client import Llm
 from esstack.models.llm.contracts import Prompt
-from esstack.records import Usage
-from esstack.settings import Settings
 from tests.support.llm_servers import INPUT_TOKENS, MODEL, OUTPUT_TOKENS, Raw, Says
 
 pytestmark = pytest.mark.parametrize("server", ["openai"], indirect=True)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from esstack.errors import ModelError
+from esstack.core.errors import ModelError
+from esstack.core.settings import Settings
 from esstack.models.llm.window import estimate_tokens
 from esstack.ranking.llm.stage import LlmReranker
-from esstack.settings import Settings
 from tests.support.llm_stage import rerank
 
 CHAT, SEQ2SEQ = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"

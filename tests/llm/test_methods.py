@@ -9,11 +9,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.core.records import Product, Ranking, Request, Step
 from esstack.models.llm.choices import unwrapped
 from esstack.models.llm.contracts import Choice, Prompt, Reply
 from esstack.ranking.llm.method import GRADES
-from esstack.records import Product, Ranking, Request, Step
 from tests.llm.test_listwise import tricky
 from tests.llm.test_services import only
 from tests.support.llm_servers import Says

@@ -1,9 +1,9 @@
 import pytest
 
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.core.records import Product
+from esstack.core.settings import Settings
 from esstack.models.llm.product_text import llm_text
-from esstack.records import Product
-from esstack.settings import Settings
 
 
 def test_a_column_is_sent_only_when_it_is_named(stack_with, demo):

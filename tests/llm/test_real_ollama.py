@@ -11,11 +11,11 @@ import ollama
 import pytest
 from huggingface_hub import snapshot_download
 
-from esstack.errors import ModelError
+from esstack.core.errors import ModelError
+from esstack.core.settings import Settings
 from esstack.models.llm.contracts import Prompt
 from esstack.models.llm.registry import open_backend
 from esstack.ranking.llm.stage import LlmReranker
-from esstack.settings import Settings
 from tests.support.llm_stage import rerank
 
 pytestmark = pytest.mark.slow

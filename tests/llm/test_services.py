@@ -4,11 +4,11 @@ import traceback
 
 import pytest
 
-from esstack.errors import ModelError, UsageError
+from esstack.core.errors import ModelError, UsageError
+from esstack.core.records import Usage
+from esstack.core.settings import Settings
 from esstack.models.llm.window import estimate_tokens
 from esstack.ranking.llm.stage import LlmReranker
-from esstack.records import Usage
-from esstack.settings import Settings
 from tests.support.llm_servers import DROP, HANG, INPUT_TOKENS, KEY, OUTPUT_TOKENS, MockOpenAi, Raw, Says
 from tests.support.llm_stage import TITLES, rerank
 

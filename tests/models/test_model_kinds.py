@@ -8,8 +8,8 @@ import transformers
 from sentence_transformers.sentence_transformer.modules import StaticEmbedding
 
 from esstack import Settings, Stack
-from esstack.defaults import ENGLISH_MODELS
-from esstack.errors import ModelError
+from esstack.core.errors import ModelError
+from esstack.core.settings.defaults import ENGLISH_MODELS
 from esstack.models.cross_encoder import CrossEncoder
 from esstack.models.encoder import Encoder, unit_length
 from esstack.training.neural import trainer

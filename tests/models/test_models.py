@@ -10,19 +10,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Ranking, Request, Settings, Step
+from esstack.core.errors import ModelError
+from esstack.core.records import Product
+from esstack.core.settings.defaults import ENGLISH_MODELS
 from esstack.data.bundled import read_sample
 from esstack.data.catalogue import Selection
-from esstack.defaults import ENGLISH_MODELS
-from esstack.errors import ModelError
 from esstack.models.compiled.runner import plan_batches
 from esstack.models.cross_encoder import CrossEncoder
 from esstack.models.encoder import Encoder
-from esstack.models.original import OriginalModel
-from esstack.models.shelf import ModelShelf
+from esstack.models.model_cache import ModelCache
+from esstack.models.torch_backend import TorchBackend
 from esstack.models.vector_cache import CachedEncoder
-from esstack.ranking.blending import Blend
-from esstack.ranking.cross_encoding import CrossEncoderReranker, Reading
-from esstack.records import Product
+from esstack.ranking.cross_encoder import CrossEncoderReranker, PairTruncation
+from esstack.ranking.interpolation import ScoreInterpolation
 
 ENCODER, RERANKER = ENGLISH_MODELS["encoder"], ENGLISH_MODELS["reranker"]
 QUERY = "insulated steel water bottle"
@@ -32,12 +32,12 @@ TEXTS += ["Insulated steel water bottle, 750 ml", "", "猫 ☕"]
 
 @pytest.fixture(scope="module")
 def models():
-    return ModelShelf(Settings.load())
+    return ModelCache(Settings.load())
 
 
 @pytest.fixture(scope="module")
 def original():
-    return OriginalModel(RERANKER, "cross_encoder", "cpu")
+    return TorchBackend(RERANKER, "cross_encoder", "cpu")
 
 
 def small_model(folder, original, kind="Bert", change=lambda model: None, **config):
@@ -75,7 +75,7 @@ def test_a_long_query_is_cut_as_the_models_own_tokenizer_cuts_it(models, origina
 
 
 def test_compiled_vectors_match_the_original(models):
-    expected = OriginalModel(ENCODER, "encoder", "cpu").run(TEXTS, 96)
+    expected = TorchBackend(ENCODER, "encoder", "cpu").run(TEXTS, 96)
     assert (models.encoder(ENCODER).encode(TEXTS, tokens=96) * expected).sum(axis=1).min() > 0.98
 
 
@@ -96,10 +96,10 @@ def test_logits_that_a_sigmoid_would_flatten_still_rank(tmp_path, original):
         model.classifier.weight.mul_(200)
 
     name = small_model(tmp_path, original, change=saturate)
-    models = ModelShelf(Settings.load(runtime="torch"))
+    models = ModelCache(Settings.load(runtime="torch"))
     low, high = sorted(TEXTS[:2], key=lambda text: models.cross_encoder(name).logits(QUERY, [text], 32)[0])
     first = Ranking((Step("hybrid", ("a", "b")),), {"a": Product("a", low), "b": Product("b", high)})
-    (ranking,) = CrossEncoderReranker(models, name, 2, Reading(32), Blend(1, {})).rerank(
+    (ranking,) = CrossEncoderReranker(models, name, 2, PairTruncation(32), ScoreInterpolation(1, {})).rerank(
         [Request(QUERY)], [first]
     )
     logits = np.array(list(ranking.steps[-1].scores.values()), np.float32)

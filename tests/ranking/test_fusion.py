@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Ranking, Request, Step
+from esstack.core.records import Product
 from esstack.models.text import condense, needless_words
-from esstack.ranking.blending import Blend
 from esstack.ranking.fusion import linear_fusion, reciprocal_rank_fusion
-from esstack.records import Product
+from esstack.ranking.interpolation import ScoreInterpolation
 
 scores = st.dictionaries(st.sampled_from("abcdefgh"), st.floats(-50, 50), max_size=8)
 
@@ -39,7 +39,7 @@ def test_fusion_keeps_every_product_and_stays_in_range(first, second):
 @given(scores, st.lists(st.floats(-20, 20), max_size=8), st.floats(0, 1))
 def test_reranking_reorders_the_head_and_keeps_the_tail(first, logits, share):
     before, depth = ranking(dict.fromkeys(first, "red mug"), **first), min(len(logits), len(first))
-    blended = Blend(share, {"bm25": 1}, 0.75).scores(
+    blended = ScoreInterpolation(share, {"bm25": 1}, 0.75).scores(
         Request("mug"), before, dict(zip(before.ids, logits, strict=False))
     )
     after = before.with_head(Step.by_score("cross_encoder", blended))
@@ -51,7 +51,9 @@ def test_a_product_rises_with_the_products_that_are_like_it():
     titles = {"a": "oak dining table", "b": "steel lamp", "c": "oak dining table large", "d": "rug"}
     before = ranking(titles, a=9, b=5, c=5, d=0)
     alone, together = (
-        Blend(0.5, {"bm25": 1}, weight).scores(Request("mug"), before, {"a": 4, "b": 1.1, "c": 1, "d": -5})
+        ScoreInterpolation(0.5, {"bm25": 1}, weight).scores(
+            Request("mug"), before, {"a": 4, "b": 1.1, "c": 1, "d": -5}
+        )
         for weight in (0, 0.75)
     )
     assert alone["b"] > alone["c"]

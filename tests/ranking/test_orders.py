@@ -3,10 +3,10 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core.records import Product
+from esstack.core.settings.rules import Cap, Rule
 from esstack.ranking.rules import arrange, capped
-from esstack.records import Product
-from esstack.rule_settings import Cap, Rule
-from esstack.serving.experiments import team_draft
+from esstack.server.experiments import team_draft
 
 lists = st.lists(st.sampled_from("abcdefghij"), unique=True)
 rules = st.builds(

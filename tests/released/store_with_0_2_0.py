@@ -12,9 +12,10 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from esstack.tuning.settings_file import write_settings
+
 import esstack
 from esstack import Stack
-from esstack.tuning.settings_file import write_settings
 from tests.support import shoppers
 from tests.support.llm_servers import obliging_ollama
 from tests.support.service import found, search, serving

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
+from esstack.core.errors import EsstackError
+from esstack.core.records import Product
 from esstack.data.bundled import read_sample
 from esstack.data.catalogue import Selection
-from esstack.elastic.documents import combine_hashes, product_hash
-from esstack.errors import EsstackError
 from esstack.evaluation.evaluate import evaluate
-from esstack.indexing import writer
-from esstack.records import Product
+from esstack.index.building import writer
+from esstack.index.mappings import combine_hashes, product_hash
 from tests.support import nodes
 from tests.support.catalogues import held, load, load_catalogue
 

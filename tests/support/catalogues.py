@@ -3,12 +3,12 @@
 import pyarrow
 import pyarrow.parquet
 
+from esstack.core.records import Product
 from esstack.data.catalogue import Catalogue
 from esstack.data.esci import EXAMPLES_FILE, PRODUCTS_FILE, TEXT_COLUMNS
-from esstack.elastic.builds import list_builds
-from esstack.indexing.ingest import Loader
-from esstack.indexing.lease import leased
-from esstack.records import Product
+from esstack.index.building.ingest import IndexLoader
+from esstack.index.building.lease import leased
+from esstack.index.builds import list_builds
 
 
 def catalogue(titles, locale="us", **options):
@@ -28,7 +28,7 @@ def load(stack, name, titles, **options):
 def load_catalogue(stack, name, catalogue):
     """Whatever the index held may go."""
     with leased(stack.client, name, stack.settings.home, "ingest") as lease:
-        return Loader(lease, stack.settings, stack.models).load(catalogue, allow_shrink=True)
+        return IndexLoader(lease, stack.settings, stack.models).load(catalogue, allow_shrink=True)
 
 
 def ids(hits):

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from esstack.languages import LANGUAGE_NAMES
+from esstack.core.languages import LANGUAGE_NAMES
 from tests.support.proxy import Response
 
 SERVERLESS_SETTINGS = {"analysis", "similarity", "refresh_interval"}

@@ -1,6 +1,6 @@
 """Runs the LLM stage on a list of titles."""
 
-from esstack.records import Product, Ranking, Request, Step
+from esstack.core.records import Product, Ranking, Request, Step
 
 QUERY = "steel water bottle"
 TITLES = ("Bottle cleaning brush", "Steel water bottle, 750 ml", "Plastic water bottle")

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import trustme
 
-from esstack.elastic.local.configuration import USERNAME, _password_hash
-from esstack.elastic.local.node import Node
+from esstack.index.local.configuration import USERNAME, _password_hash
+from esstack.index.local.node import Node
 
 HEAP_MB = 512
 

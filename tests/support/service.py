@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import httpx
 import uvicorn
 
-from esstack.web.app import create_app
+from esstack.server.app import create_app
 
 
 @contextmanager

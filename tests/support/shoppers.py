@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from esstack.data.clicks import UNKNOWN, WORTH, Gatherer
-from esstack.serving.experiments import swap_first
+from esstack.data.clicks import REWARDS, UNKNOWN, ClickLogBuilder
+from esstack.server.experiments import swap_first
 
 PAGE = 10
 START = 1_750_000_000
@@ -15,7 +15,7 @@ STRAY_CLICKS, BEST_CLICKS = 0.05, 0.6
 CART_RATE, PURCHASE_RATE = 0.3, 0.4
 
 
-def looks(power=1.0, fold=1.0):
+def propensity(power=1.0, fold=1.0):
     """`fold` is the share of shoppers who scroll past the fourth hit."""
     return np.arange(1.0, PAGE + 1) ** -power * np.where(np.arange(PAGE) < 4, 1, fold)
 
@@ -29,7 +29,7 @@ def searches(orders, gains, count, seed, *, power=1.0, fold=1.0, swap_rate=0.0, 
     draw, chance = random.Random(seed), np.random.default_rng(seed)
     queries = sorted(query for query in orders[0] if all(order[query] for order in orders))
     draw.shuffle(queries)
-    curve = looks(power, fold)
+    curve = propensity(power, fold)
     asked = draw.choices(queries, [1 / (rank + 10) for rank in range(len(queries))], k=count)
     for number, query in enumerate(asked):
         page, swapped = list(orders[number % len(orders)][query][:PAGE]), None
@@ -46,14 +46,14 @@ def searches(orders, gains, count, seed, *, power=1.0, fold=1.0, swap_rate=0.0, 
 
 def as_clicks(simulated):
     """As the readers give it. One ranker's log only, if it has swaps."""
-    gatherer, simulated, queries = Gatherer(), list(simulated), {}
+    gatherer, simulated, queries = ClickLogBuilder(), list(simulated), {}
     has_swaps = any(swapped for _, _, swapped, _ in simulated)
     for number, (text, page, swapped, actions) in enumerate(simulated):
         query = queries[text] if text in queries else queries.setdefault(text, gatherer.query(text))
-        worths, origin = (actions @ list(WORTH.values())).tolist(), {1: swapped or 1, swapped: 1}
-        for position, (id, worth) in enumerate(zip(page, worths, strict=True), 1):
+        worths, origin = (actions @ list(REWARDS.values())).tolist(), {1: swapped or 1, swapped: 1}
+        for position, (id, reward) in enumerate(zip(page, worths, strict=True), 1):
             stratum = origin.get(position, position) * 100 + len(page) if has_swaps else UNKNOWN
-            gatherer.add(query, id, position, "", stratum, 1, worth > 0, worth, START + number)
+            gatherer.add(query, id, position, "", stratum, 1, reward > 0, reward, START + number)
     return gatherer.finish("simulated")
 
 

@@ -2,7 +2,7 @@
 
 import threading
 
-from esstack.errors import EsstackError
+from esstack.core.errors import EsstackError
 from tests.support.proxy import DropConnection
 
 FIELDS_OF_0_2 = (

@@ -4,9 +4,9 @@ import csv
 
 import numpy as np
 
+from esstack.core.records import JudgedQuery, Judgments
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import Scorer
-from esstack.records import JudgedQuery, Judgments
 
 
 class World:

@@ -5,7 +5,7 @@ import transformers
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
 
-from esstack.defaults import ENGLISH_MODELS
+from esstack.core.settings.defaults import ENGLISH_MODELS
 from esstack.models.compiled import compiler
 from esstack.models.compiled.store import compiled_folder
 

@@ -8,18 +8,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core.errors import DataError
+from esstack.core.records import Request
 from esstack.data.click_files import read_clicks
-from esstack.data.clicks import UNKNOWN, Gatherer
+from esstack.data.clicks import UNKNOWN, ClickLogBuilder
 from esstack.data.judgment_files import read_judgments
 from esstack.data.tables.table import Dialect
-from esstack.errors import DataError
 from esstack.ranking.learned.columns import matrix
-from esstack.records import Request
-from esstack.serving.click_log import ClickLog
-from esstack.training.clicks.bias import assumed, estimate_bias
+from esstack.server.click_log import ClickLog
+from esstack.training.clicks.click_counts import judgments_store, popularity, write_judgments
 from esstack.training.clicks.learning import learn
-from esstack.training.clicks.tallies import judgments_store, popularity, write_judgments
-from esstack.training.clicks.value import estimate_value
+from esstack.training.clicks.off_policy import estimate_value
+from esstack.training.clicks.position_bias import assumed, estimate_bias
 from tests.support import shoppers
 
 IDS = [f"p{number}" for number in range(10)]
@@ -46,7 +46,7 @@ def test_impressions_with_usual_headers(tmp_path):
         "Red  Mug;007;0;yes;1;1;31.01.2025 10:00\nred mug;008;1;no;;;2025-01-31T10:00:30Z\n",
     )
     assert (log.requests, log.ids) == ([Request("red mug")], ["007", "008"])
-    assert (log.position.tolist(), log.clicks.tolist(), log.worth.tolist()) == ([1, 2], [1, 0], [7, 0])
+    assert (log.position.tolist(), log.clicks.tolist(), log.reward.tolist()) == ([1, 2], [1, 0], [7, 0])
     assert np.diff(log.time).tolist() == [30]
 
 
@@ -57,7 +57,7 @@ def test_times_as_exports_write_them(tmp_path, time):
 
 def test_counts_with_a_named_column(tmp_path):
     log = read(tmp_path, 'query,id,where,impressions,clicks\nmug,a,2.6,"1,200",30\n', position="where")
-    assert (log.position[0], log.shown[0], log.worth[0], log.is_timed) == (3, 1200, 30, False)
+    assert (log.position[0], log.shown[0], log.reward[0], log.is_timed) == (3, 1200, 30, False)
 
 
 @pytest.mark.parametrize(
@@ -90,18 +90,20 @@ def test_the_services_swaps_reveal_the_bias_though_no_query_repeats(tmp_path):
     with (tmp_path / "clicks.jsonl").open("a") as file:
         file.write('{"cut sh')
     clicks = read_clicks(tmp_path / "clicks.jsonl", Dialect(), None, ())
-    assert (clicks.worth.max(), clicks.position[-1]) == (1, UNKNOWN)
+    assert (clicks.reward.max(), clicks.position[-1]) == (1, UNKNOWN)
     bias = estimate_bias(clicks.only(clicks.position > 0))
     assert bias.source == "from random swaps"
-    assert bias.looks(POSITIONS[:3]) == pytest.approx([1, 1 / 2, 1 / 3], rel=0.2)
+    assert bias.propensity(POSITIONS[:3]) == pytest.approx([1, 1 / 2, 1 / 3], rel=0.2)
 
 
 def test_two_rankers_reveal_the_bias_where_click_rates_mislead():
     power, fold = 0.5, 0.6
     clicks = simulated([BEST, ARBITRARY], 15_000, power=power, fold=fold)
-    assert estimate_bias(clicks).looks(POSITIONS) == pytest.approx(shoppers.looks(power, fold), rel=0.1)
+    assert estimate_bias(clicks).propensity(POSITIONS) == pytest.approx(
+        shoppers.propensity(power, fold), rel=0.1
+    )
     rates = np.bincount(clicks.position, clicks.clicks)[1:]
-    assert rates[-1] / rates[0] < 0.6 * shoppers.looks(power, fold)[-1]
+    assert rates[-1] / rates[0] < 0.6 * shoppers.propensity(power, fold)[-1]
 
 
 def test_a_log_that_cannot_reveal_the_bias_gives_none():
@@ -113,7 +115,7 @@ def test_a_log_that_cannot_reveal_the_bias_gives_none():
 
 @given(st.lists(st.integers(0, 5), min_size=2, max_size=30), st.floats(0, 1))
 def test_a_split_keeps_every_row_and_no_future(times, share):
-    gatherer = Gatherer()
+    gatherer = ClickLogBuilder()
     for time in times:
         gatherer.add(0, "a", 1, "", UNKNOWN, 1, 1, 1, time)
     early, late = gatherer.finish("").split(share)
@@ -124,11 +126,11 @@ def test_a_split_keeps_every_row_and_no_future(times, share):
 def test_the_value_of_a_ranking_that_was_never_shown_is_estimated():
     clicks = simulated([ARBITRARY], 10_000)
     orders = {query: BEST[request.text] for query, request in enumerate(clicks.requests)}
-    value, truth = estimate_value(clicks, assumed(1), orders), simulated([BEST], 10_000).worth.sum() / 10_000
+    value, truth = estimate_value(clicks, assumed(1), orders), simulated([BEST], 10_000).reward.sum() / 10_000
     assert value.logged < value.ips_interval[0] < truth < value.ips_interval[1]
     assert (value.coverage, value.snips) == pytest.approx((1, value.ips))
     partly = estimate_value(clicks, assumed(1), {query: ["new", *ids] for query, ids in orders.items()})
-    assert partly.coverage == pytest.approx(1 - 1 / shoppers.looks().sum())
+    assert partly.coverage == pytest.approx(1 - 1 / shoppers.propensity().sum())
     assert partly.ips < partly.snips_interval[0] < partly.snips < partly.snips_interval[1]
 
 

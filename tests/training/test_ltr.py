@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Request, Settings
-from esstack.errors import DataError, ModelError, UsageError
-from esstack.evaluation.folds import fold_numbers
-from esstack.records import JudgedQuery, Judgments
-from esstack.training.ltr import Ltr
+from esstack.core.errors import DataError, ModelError, UsageError
+from esstack.core.records import JudgedQuery, Judgments
+from esstack.evaluation.cross_validation import fold_numbers
+from esstack.training.ltr import LtrTraining
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +78,7 @@ def test_a_ranker_behind_another_reranker_is_warned_of(trained, stack_with, demo
 def test_each_query_is_tested_by_a_model_that_never_saw_it_and_a_run_resumes(
     stack_with, demo, cheap_first, tmp_path, monkeypatch
 ):
-    learnt, tested, fit, rank = [], [], Ltr.fit, Ltr.rank
+    learnt, tested, fit, rank = [], [], LtrTraining.fit, LtrTraining.rank
 
     def fitting(self, queries, folder):
         learnt.append(set(queries))
@@ -91,8 +91,8 @@ def test_each_query_is_tested_by_a_model_that_never_saw_it_and_a_run_resumes(
         tested.extend(queries)
         return rank(self, changes, queries)
 
-    monkeypatch.setattr(Ltr, "fit", fitting)
-    monkeypatch.setattr(Ltr, "rank", ranking)
+    monkeypatch.setattr(LtrTraining, "fit", fitting)
+    monkeypatch.setattr(LtrTraining, "rank", ranking)
     stack, arguments = stack_with(reranker="none"), {"judgments": cheap_first, "out": tmp_path, "folds": 2}
     with pytest.raises(KeyboardInterrupt):
         stack.train("ltr", index=demo, **arguments)

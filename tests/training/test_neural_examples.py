@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.records import Product, Request
+from esstack.core.records import Product, Request
 from esstack.training.neural import queries
 from esstack.training.neural.distill import Distill
-from esstack.training.neural.line_up import calibration_error
+from esstack.training.neural.model_comparison import calibration_error
 from esstack.training.neural.queries import Generated
 from esstack.training.neural.sampling import ambiguous_negative, positives_by_query, ranked_negatives
 
@@ -40,8 +40,8 @@ def test_ambiguous_negatives_score_near_the_positive():
 def test_one_text_under_two_filters_shares_its_positives():
     requests = {"a": Request("Mug"), "b": Request("mug ", filters=("price<5",)), "c": Request("cup")}
     gains = {"a": {"1": 3, "2": 0}, "b": {"3": 1}, "c": {"4": 2}}
-    trial = SimpleNamespace(requests=requests, scorer=SimpleNamespace(gains=gains))
-    assert positives_by_query(trial) == {"a": {"1", "3"}, "b": {"1", "3"}, "c": {"4"}}
+    eval_set = SimpleNamespace(requests=requests, scorer=SimpleNamespace(gains=gains))
+    assert positives_by_query(eval_set) == {"a": {"1", "3"}, "b": {"1", "3"}, "c": {"4"}}
 
 
 @given(st.builds(Product, st.just("1"), *[st.text(max_size=60)] * 6), st.integers())

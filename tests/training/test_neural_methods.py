@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from esstack.cards import query_key, read_card
-from esstack.errors import ModelError, UsageError
-from esstack.models.original import OriginalModel
-from esstack.models.shelf import ModelShelf
-from esstack.ranking.cross_encoding import Reading
+from esstack.core.errors import ModelError, UsageError
+from esstack.models.cards import query_key, read_card
+from esstack.models.model_cache import ModelCache
+from esstack.models.torch_backend import TorchBackend
+from esstack.ranking.cross_encoder import PairTruncation
 from esstack.training.neural import bi_encoder, trainer
 from esstack.training.neural.cross_encoder import as_read, listed, trainable_cross_encoder
 from esstack.training.neural.distill import ENGLISH_STUDENT
@@ -79,8 +79,11 @@ def test_an_interrupted_training_goes_on_to_the_same_model(stack, tmp_path, monk
 
 def test_training_reads_the_tokens_that_the_stage_reads(stack, demo):
     products = list(stack.pipeline(demo).index.products())[:40]
-    model, reading = trainable_cross_encoder(ENGLISH_STUDENT, stack.settings), Reading(28, condensed=True)
-    served = OriginalModel(ENGLISH_STUDENT, "cross_encoder", "cpu")
+    model, reading = (
+        trainable_cross_encoder(ENGLISH_STUDENT, stack.settings),
+        PairTruncation(28, condensed=True),
+    )
+    served = TorchBackend(ENGLISH_STUDENT, "cross_encoder", "cpu")
     for query in ("mug", "a large steel water bottle that keeps drinks cold on long hikes"):
         (row,) = as_read([listed(reading, query, products, [0] * 40)], reading, model.tokenizer)
         trained_on = model.predict([(query, text) for text in row["texts"]], activation_fn=lambda x: x)
@@ -162,13 +165,13 @@ def test_an_encoder_is_tested_on_a_copy_that_is_dropped(uncompiled, demo, tmp_pa
     dense = trained.facts["dense stage alone"]
     assert dense["present"] != dense["trained"]
     assert not scratch_indices(uncompiled)
-    assert np.isfinite(OriginalModel(trained.model, "encoder", "cpu").run(["mug"], 16)).all()
+    assert np.isfinite(TorchBackend(trained.model, "encoder", "cpu").run(["mug"], 16)).all()
 
 
 def test_a_barely_trained_encoder_searches_only_its_own_vectors(uncompiled, stack_with, demo, name, tmp_path):
     trained = uncompiled.train("encoder", index=demo, out=tmp_path, learning_rate=1e-5, steps=3, sample=12)
     switched = stack_with(encoder=trained.model, reranker="none", runtime="torch")
-    switched.models = ModelShelf(switched.settings)
+    switched.models = ModelCache(switched.settings)
     with pytest.raises(ModelError, match="ingest again"):
         switched.search("mug", index=demo)
     load(switched, name, {"a": "Enamel mug", "b": "Garden hose"})

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core.errors import DataError, ModelError, UsageError
+from esstack.core.records import Product, Request
 from esstack.data.click_files import read_clicks
 from esstack.data.tables.table import Dialect
-from esstack.errors import DataError, ModelError, UsageError
-from esstack.models.towers import Towers
-from esstack.ranking.personal import Choice
-from esstack.records import Product, Request
+from esstack.models.towers import TwoTowerModel
+from esstack.ranking.personal import Candidates
 from esstack.training.personal.visits import visits_of
 from tests.support import shoppers
 from tests.support.catalogues import ids, load
@@ -132,7 +132,7 @@ def test_history_retrieves_what_the_query_alone_did_not_but_within_the_filters(s
 
 
 def test_a_product_newer_than_the_model_is_placed_by_its_text(trained):
-    towers = Towers.load(Path(trained.model))
+    towers = TwoTowerModel.load(Path(trained.model))
     new = towers.of_product(Product("new", "Foldable smartphone"))
     assert groups(towers.nearest(new, 8)) == {"phone"}
     assert not towers.of_product(Product("new", "Xylophone")).any()
@@ -167,7 +167,7 @@ def test_a_pause_ends_a_visit(tmp_path):
 @given(st.dictionaries(st.integers(0, 11), st.floats(-1, 1)), st.floats(0, 100))
 def test_only_the_open_places_change(likeness, weight):
     before, places = list("abcdefghijkl"), sorted(likeness)
-    after = Choice(before, places, [likeness[place] for place in places]).step(weight).ids
+    after = Candidates(before, places, [likeness[place] for place in places]).step(weight).ids
     assert sorted(after) == before
     assert all(after[at] == before[at] for at in range(12) if at not in places)
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Request
-from esstack.elastic.fields import Field, filter_clauses
-from esstack.understanding.constraints import Constraints
+from esstack.index.fields import Field, filter_clauses
+from esstack.ranking.understanding.constraints import Constraints
 
 FIELDS = {name: Field("number", name) for name in ("price", "stock", "weight_kg", "rating")}
 

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Ranking, Request, Step
-from esstack.ranking.blending import Blend
-from esstack.records import Product
-from esstack.understanding.negation import Negations, find_negation, freedom
+from esstack.core.records import Product
+from esstack.ranking.interpolation import ScoreInterpolation
+from esstack.ranking.understanding.negation import Negations, find_negation, negation_score
 
 
 @pytest.mark.parametrize(
@@ -56,17 +56,21 @@ def test_what_a_query_rules_out(query, unwanted):
 )
 def test_whether_a_product_has_it(title, description, expected):
     assert (
-        freedom(Product("1", title, description=description), find_negation("lamp without cord")) == expected
+        negation_score(Product("1", title, description=description), find_negation("lamp without cord"))
+        == expected
     )
 
 
 def test_the_blend_puts_the_product_without_it_first():
     products = {"a": Product("a", "Mug with lid"), "b": Product("b", "Mug"), "c": Product("c", "Mug, no lid")}
-    ranking, blend = Ranking((Step.in_order("bm25", "abc"),), products), Blend(0.5, {"bm25": 1}, 0, 2.5)
+    ranking, blend = (
+        Ranking((Step.in_order("bm25", "abc"),), products),
+        ScoreInterpolation(0.5, {"bm25": 1}, 0, 2.5),
+    )
     requests = Negations().rewrite([Request("mug"), Request("mug without lid")])
     orders = [Step.by_score("", blend.scores(r, ranking, {"a": 3, "b": 1, "c": 2})).ids for r in requests]
     assert orders[0][0] == "a" and orders[1] == ("c", "b", "a")
-    strict = Blend(0.5, {"bm25": 1}, 0, 5)
+    strict = ScoreInterpolation(0.5, {"bm25": 1}, 0, 5)
     assert [[p.id for p in strict.shortlist(r, ranking, 3, 2)] for r in requests] == [["a", "b"], ["b", "c"]]
 
 
@@ -76,4 +80,4 @@ def test_the_blend_puts_the_product_without_it_first():
 )
 def test_any_query_and_title_give_a_freedom_in_range(words, title):
     negation = find_negation(" ".join(words))
-    assert negation is None or -1 <= freedom(Product("1", title), negation) <= 1
+    assert negation is None or -1 <= negation_score(Product("1", title), negation) <= 1

@@ -1,10 +1,10 @@
 import pytest
 
 from esstack import Request
+from esstack.core.errors import DataError
 from esstack.data.synonym_files import read_synonyms
 from esstack.data.tables.table import Dialect
-from esstack.errors import DataError
-from esstack.understanding.synonyms import Synonyms
+from esstack.ranking.understanding.synonyms import Synonyms
 
 RULES = "# Ours\n\nTV, télé, television # screens\nflat screen tv => panel\nss => stainless steel, inox\na\\,b => c\n"
 

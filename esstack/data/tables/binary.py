@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from esstack.core.errors import DataError
+from esstack.core.progress import log
 from esstack.data.tables.parquet import parquet_columns, parquet_rows
 from esstack.data.tables.streams import DECOMPRESSORS, open_bytes, reading
 from esstack.data.tables.table import (
@@ -21,8 +23,6 @@ from esstack.data.tables.table import (
     table_from_grid,
     table_from_objects,
 )
-from esstack.errors import DataError
-from esstack.progress import log
 
 MAX_XLSX_TEXT = 400 << 20
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from esstack.core.errors import DataError
+from esstack.core.progress import log
+from esstack.core.records import AttributeType
 from esstack.data.tables.table import Dialect, Table
 from esstack.data.tables.values import BLANKS, BOOLEANS, SERIAL_DATE, as_text, date_readings, number_readings
-from esstack.errors import DataError
-from esstack.progress import log
-from esstack.records import AttributeType
 
 CODE_NAME = re.compile(
     r"(^|_)(id|sku|ean|upc|gtin|isbn|asin|mpn|barcode|code|model|zip|postcode|phone|related)s?(_no|_number|_?\d*)$"

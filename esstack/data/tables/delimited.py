@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from esstack.core.errors import DataError
 from esstack.data.tables.streams import not_text, text_encoding, text_lines
 from esstack.data.tables.table import (
     HEADER_SEARCH_ROWS,
@@ -16,7 +17,6 @@ from esstack.data.tables.table import (
     header_fit,
     table_from_grid,
 )
-from esstack.errors import DataError
 
 DELIMITERS = ",\t;|"
 

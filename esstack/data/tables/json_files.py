@@ -10,11 +10,11 @@ from typing import Any
 import ijson
 import orjson
 
+from esstack.core.errors import DataError
+from esstack.core.field_names import column_name
+from esstack.core.progress import log
 from esstack.data.tables.streams import open_bytes, reading, text_encoding, text_lines
 from esstack.data.tables.table import MAX_NESTING, Dialect, Table, table_from_objects
-from esstack.errors import DataError
-from esstack.field_names import column_name
-from esstack.progress import log
 
 LIST_NAMES = {
     "products",

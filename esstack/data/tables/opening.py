@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from esstack.core.errors import DataError, UsageError
+from esstack.core.field_names import Roles, column_name, match_roles
+from esstack.core.progress import log
 from esstack.data.tables.binary import read_parquet, read_xlsx
 from esstack.data.tables.delimited import read_delimited
 from esstack.data.tables.json_files import read_json, read_json_lines
 from esstack.data.tables.streams import format_suffix
 from esstack.data.tables.table import Dialect, Table
-from esstack.errors import DataError, UsageError
-from esstack.field_names import Roles, column_name, match_roles
-from esstack.progress import log
 
 FORMATS: dict[str, Callable[[Path, Dialect], Table]] = {
     ".json": read_json,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from esstack.errors import DataError
+from esstack.core.errors import DataError
 
 Row = dict[str, Any]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from esstack.core.errors import DataError
 from esstack.data.tables.streams import format_suffix, not_text, text_encoding, text_lines
 from esstack.data.tables.table import Dialect, tidy
-from esstack.errors import DataError
 
 
 def plain_rows(path: Path, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:

@@ -16,9 +16,9 @@ from typing import IO, Any
 
 import charset_normalizer
 
+from esstack.core.errors import DataError
+from esstack.core.progress import log
 from esstack.data.tables.table import MAX_ROW_CHARACTERS, Dialect
-from esstack.errors import DataError
-from esstack.progress import log
 
 # The code page that Windows saves each language in, where it is not 1252.
 CODE_PAGES = {

@@ -7,10 +7,10 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
-from esstack.errors import DataError
-from esstack.field_names import Roles, column_name
-from esstack.languages import language_of
-from esstack.settings import Settings
+from esstack.core.errors import DataError
+from esstack.core.field_names import Roles, column_name
+from esstack.core.languages import language_of
+from esstack.core.settings import Settings
 
 MAX_FIELD_CHARACTERS = 1_000_000
 MAX_ROW_CHARACTERS = 4_000_000

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from esstack.files import replacing
+from esstack.core.files import replacing
 
 # A spreadsheet would run such a cell as a formula. The apostrophes are there to keep this reversible.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")

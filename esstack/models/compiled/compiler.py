@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from esstack.errors import EsstackError
-from esstack.files import write_text
+from esstack.core.errors import EsstackError
+from esstack.core.files import write_text
 from esstack.models.compiled.engines import ENGINES, onnxruntime_session, openvino_form
 from esstack.models.compiled.extract import NotCompilableError, extract
 from esstack.models.compiled.graph import INPUT, MASK, FloatGraph, Network
@@ -25,7 +25,7 @@ from esstack.models.compiled.quantize import OnnxRuntimeGraph, OpenVinoGraph, Sp
 from esstack.models.compiled.runner import CompiledModel
 from esstack.models.compiled.store import GRAPH_FILE, MANIFEST_FILE
 from esstack.models.info import Floats, Kind
-from esstack.models.original import OriginalModel
+from esstack.models.torch_backend import TorchBackend
 
 INT8_GRAPHS = {"openvino": OpenVinoGraph, "onnxruntime": OnnxRuntimeGraph}
 TRIAL_TOKENS = 64
@@ -35,7 +35,7 @@ MAX_BATCH_EFFECT = 1e-4
 
 
 @dataclass(frozen=True)
-class Trial:
+class RuntimeTrial:
     engine: str
     precision: str
     error: float
@@ -48,7 +48,7 @@ class Trial:
 class Compiler:
     def __init__(self, name: str, kind: Kind, folder: Path) -> None:
         self.kind, self.folder = kind, folder
-        self.original = OriginalModel(name, kind, "cpu")
+        self.original = TorchBackend(name, kind, "cpu")
         lines = files(__package__).joinpath("calibration.tsv").read_text("utf-8").splitlines()
         examples = [(query, text) for query, text in (line.split("\t") for line in lines)]
         self.held_out = examples[::4]
@@ -60,7 +60,7 @@ class Compiler:
         self.expected = self._answers(self.original)
         spreads = self._calibrate(network)
         engines = [name for name in ENGINES if runtime in ("auto", name) and importlib.util.find_spec(name)]
-        trials: dict[Trial, Path] = {}
+        trials: dict[RuntimeTrial, Path] = {}
         for engine in engines:
             for precision, graph in _precisions(engine, network, spreads):
                 path = self.folder / f"{engine}-{precision}"
@@ -112,7 +112,7 @@ class Compiler:
             yield from self.inputs.rows([text, other], min(TRIAL_TOKENS, longest), query if paired else None)
         yield from self.inputs.rows([" ".join(texts)], min(384, longest), queries[0] if paired else None)
 
-    def _answers(self, model: OriginalModel | CompiledModel) -> Floats:
+    def _answers(self, model: TorchBackend | CompiledModel) -> Floats:
         """On text that calibration did not see."""
         queries, texts = zip(*self.held_out, strict=True)
         if self.kind == "encoder":
@@ -121,7 +121,7 @@ class Compiler:
             [model.run([texts[i], texts[i - 1]], TRIAL_TOKENS, query) for i, query in enumerate(queries)]
         )
 
-    def _try(self, engine: str, precision: str, graph: Path) -> Trial:
+    def _try(self, engine: str, precision: str, graph: Path) -> RuntimeTrial:
         run = ENGINES[engine](graph, 1)
         model = CompiledModel(self.original.info, self.inputs, run, threads=1, pads=False)
         error = self._error(self._answers(model))
@@ -144,7 +144,7 @@ class Compiler:
         limit = MAX_VECTOR_ERROR if self.kind == "encoder" else MAX_LOGIT_ERROR
         faithful = error <= limit and batch_effect <= MAX_BATCH_EFFECT
         speed = round(len(texts) * TRIAL_TOKENS / min(seconds))
-        return Trial(engine, precision, error, batch_effect, padding_effect, speed, faithful)
+        return RuntimeTrial(engine, precision, error, batch_effect, padding_effect, speed, faithful)
 
     def _error(self, answers: Floats) -> float:
         expected = self.expected

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from esstack.models.budget import default_prompt
 from esstack.models.compiled.graph import Network
-from esstack.models.compiled.inputs import TABLES, TOKENIZER_FILE, Template
+from esstack.models.compiled.inputs import TABLES, TOKENIZER_FILE, SpecialTokens
 from esstack.models.info import Kind
+from esstack.models.token_budget import default_prompt
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")
 HEAD_NAMES = {
@@ -24,7 +24,7 @@ class NotCompilableError(Exception):
     pass
 
 
-def extract(model: Any, kind: Kind, folder: Path) -> tuple[Network, Template]:
+def extract(model: Any, kind: Kind, folder: Path) -> tuple[Network, SpecialTokens]:
     """Write the tokenizer and embedding tables into `folder`, and return the rest."""
     transformer = getattr(model[0], "auto_model", None)
     family = transformer.config.model_type if transformer is not None else type(model[0]).__name__
@@ -88,9 +88,11 @@ def _pooling(model: Any) -> Literal["cls", "mean"]:
     return mode
 
 
-def _template(tokenizer: Any, kind: Kind) -> Template:
+def _template(tokenizer: Any, kind: Kind) -> SpecialTokens:
     encoded = tokenizer(*(["a", "a"] if kind == "cross_encoder" else ["a"]))
     ids = encoded["input_ids"]
     words = [position for position, part in enumerate(encoded.sequence_ids()) if part is not None]
     middle = [ids[position] for position in range(words[0], words[-1]) if position not in words]
-    return Template(ids[: words[0]], middle, ids[words[-1] + 1 :], encoded.get("token_type_ids", [0])[-1])
+    return SpecialTokens(
+        ids[: words[0]], middle, ids[words[-1] + 1 :], encoded.get("token_type_ids", [0])[-1]
+    )

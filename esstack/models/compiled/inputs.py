@@ -23,7 +23,7 @@ MMAP_MODE: Literal["r"] | None = None if sys.platform == "win32" else "r"
 
 
 @dataclass(frozen=True)
-class Template:
+class SpecialTokens:
     """The special tokens around one text, or around a query and a text."""
 
     start: list[int]
@@ -39,7 +39,7 @@ class Row:
 
 
 class Inputs:
-    def __init__(self, folder: Path, template: Template) -> None:
+    def __init__(self, folder: Path, template: SpecialTokens) -> None:
         self._template = template
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self._tokenizer.no_padding()

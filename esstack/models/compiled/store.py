@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from esstack.errors import ModelError
-from esstack.files import fingerprint
+from esstack.core.errors import ModelError
+from esstack.core.files import fingerprint
+from esstack.core.progress import log
+from esstack.core.settings import Settings
 from esstack.models.compiled.engines import ENGINES, usable_cores
-from esstack.models.compiled.inputs import Inputs, Template
+from esstack.models.compiled.inputs import Inputs, SpecialTokens
 from esstack.models.compiled.runner import CompiledModel
 from esstack.models.info import Kind, ModelInfo
-from esstack.progress import log
-from esstack.settings import Settings
 
 COMPILER_VERSION = 3
 MANIFEST_FILE, GRAPH_FILE = "manifest.json", "graph.bin"
@@ -37,7 +37,7 @@ def load_compiled(name: str, kind: Kind, settings: Settings) -> CompiledModel | 
     threads = settings.threads or min(usable_cores(), MAX_THREADS)
     return CompiledModel(
         ModelInfo(**manifest["info"] | {"name": name}),
-        Inputs(folder, Template(**manifest["template"])),
+        Inputs(folder, SpecialTokens(**manifest["template"])),
         ENGINES[manifest["engine"]](folder / GRAPH_FILE, threads),
         threads,
         manifest["pads"],

@@ -1,12 +1,12 @@
 """`anthropic:MODEL`."""
 
-from esstack.errors import import_extra
+from esstack.core.errors import import_extra
+from esstack.core.records import Usage
+from esstack.core.settings import Settings
 from esstack.models.llm.choices import schema_of, unwrapped
 from esstack.models.llm.contracts import CUT_OFF, REFUSED, Prompt, Reply
-from esstack.models.llm.service import CallFailed, Service
-from esstack.models.llm.window import Window
-from esstack.records import Usage
-from esstack.settings import Settings
+from esstack.models.llm.service import CallFailed, LlmService
+from esstack.models.llm.window import ContextWindow
 
 HOME_URL = "https://api.anthropic.com"
 FAILURES = {"end_turn": None, "stop_sequence": None, "refusal": REFUSED}  # Any other stop came too early.
@@ -16,7 +16,7 @@ class AnthropicChat:
     def __init__(self, model: str, settings: Settings) -> None:
         self._sdk = import_extra("anthropic", "anthropic")
         self._model = model
-        self._service = Service(
+        self._service = LlmService(
             "Anthropic",
             settings.llm_server("anthropic") or HOME_URL,
             model,
@@ -26,7 +26,7 @@ class AnthropicChat:
         self._client = self._sdk.Anthropic(
             **self._service.sdk_options(self._sdk, HOME_URL, settings.llm_timeout)
         )
-        self._window = Window.for_reasoning(settings.llm_context)
+        self._window = ContextWindow.for_reasoning(settings.llm_context)
         self.identity = {"address": self._service.address, "window": self._window}
         self._service.check(self._look_up, settings.llm_timeout)
 

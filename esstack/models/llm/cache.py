@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from esstack.core.records import Usage
 from esstack.models.database import cache_transaction
 from esstack.models.llm.contracts import Reply
-from esstack.records import Usage
 
 SCHEMA = """CREATE TABLE IF NOT EXISTS replies
     (key TEXT PRIMARY KEY, text TEXT, input_tokens INTEGER, output_tokens INTEGER, latency_ms REAL)"""

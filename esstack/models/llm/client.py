@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import Generic, TypeVar
 
-from esstack.errors import UsageError
-from esstack.files import fingerprint
+from esstack.core.errors import UsageError
+from esstack.core.files import fingerprint
+from esstack.core.records import Usage
+from esstack.core.settings import Settings
 from esstack.models.llm.cache import ReplyCache
 from esstack.models.llm.contracts import MALFORMED, Choice, Prompt, Reply
 from esstack.models.llm.registry import open_backend
 from esstack.models.llm.window import estimate_tokens
-from esstack.records import Usage
-from esstack.settings import Settings
 
 T = TypeVar("T")
 Reader = Callable[[Prompt, Reply], T | None]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from esstack.records import Usage
+from esstack.core.records import Usage
 
 # Reasons for a fallback that mean the same on every back end.
 TIME_OUT = "time-out"
@@ -58,7 +58,7 @@ class Reply:
     """The reasoning that a `Choice` asked for."""
 
 
-class Backend(Protocol):
+class LlmBackend(Protocol):
     """Built from a model's name and the settings, and safe to call from several threads.
 
     It may also have `concurrency`, its usual number of calls at once, or `batch_size` and `complete_all`.

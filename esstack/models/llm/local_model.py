@@ -9,14 +9,14 @@ from typing import Any
 import torch
 import transformers
 
-from esstack.errors import LOAD_FAILURES, ModelError, cannot_load
+from esstack.core.errors import LOAD_FAILURES, ModelError, cannot_load
+from esstack.core.records import Usage
+from esstack.core.settings import Settings
 from esstack.models.llm.constrained import PermutationGrammar
 from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, Permutation, Prompt, Reply
 from esstack.models.llm.option_scores import option_probabilities, telling_starts
 from esstack.models.llm.product_text import as_data
 from esstack.models.loading import pick_device
-from esstack.records import Usage
-from esstack.settings import Settings
 
 WRITERS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 WEIGHTS = (".safetensors", ".bin")

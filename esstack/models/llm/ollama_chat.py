@@ -7,13 +7,13 @@ from typing import Any
 import httpx
 import ollama
 
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.core.records import Usage
+from esstack.core.settings import Settings
 from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped
 from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, Prompt, Reply
-from esstack.models.llm.service import LOOK_UP_SECONDS, CallFailed, Service
-from esstack.models.llm.window import Window
-from esstack.records import Usage
-from esstack.settings import Settings
+from esstack.models.llm.service import LOOK_UP_SECONDS, CallFailed, LlmService
+from esstack.models.llm.window import ContextWindow
 
 PROSE_TOKENS = 128  # A sentence or two around the answer. Small models would otherwise ramble for minutes.
 CHARACTERS_PER_TOKEN = 3
@@ -36,7 +36,7 @@ class OllamaChat:
             raise UsageError(
                 "Ollama's address must be like localhost:11434. Set OLLAMA_HOST or llm_url."
             ) from None
-        self._service = Service(
+        self._service = LlmService(
             "Ollama",
             str(self._client._client.base_url),  # With the scheme and port that the client filled in.
             model,
@@ -135,8 +135,8 @@ def _form(prompt: Prompt) -> dict[str, Any]:
     return {"format": schema, "logprobs": True, "top_logprobs": TOP_TOKENS}
 
 
-def _window(shown: ollama.ShowResponse, wanted: int) -> Window:
+def _window(shown: ollama.ShowResponse, wanted: int) -> ContextWindow:
     info = shown.modelinfo or {}
     tokens = min(wanted, info.get(f"{info.get('general.architecture')}.context_length") or wanted)
     may_think = "thinking" in (shown.capabilities or ())  # Not all of them can be told not to.
-    return Window.for_reasoning(tokens) if may_think else Window(tokens, PROSE_TOKENS)
+    return ContextWindow.for_reasoning(tokens) if may_think else ContextWindow(tokens, PROSE_TOKENS)

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from esstack.errors import import_extra
+from esstack.core.errors import import_extra
+from esstack.core.progress import log
+from esstack.core.records import Usage
+from esstack.core.settings import Settings
 from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped, wants_probabilities
 from esstack.models.llm.contracts import CUT_OFF, REFUSED, Prompt, Reply
-from esstack.models.llm.service import CallFailed, Service
-from esstack.models.llm.window import Window
-from esstack.progress import log
-from esstack.records import Usage
-from esstack.settings import Settings
+from esstack.models.llm.service import CallFailed, LlmService
+from esstack.models.llm.window import ContextWindow
 
 HOME_URL = "https://api.openai.com/v1"
 FAILURES = {"length": CUT_OFF, "content_filter": REFUSED}
@@ -20,7 +20,7 @@ class OpenAiChat:
     def __init__(self, model: str, settings: Settings) -> None:
         self._sdk = import_extra("openai", "openai")
         self._model = model
-        self._service = Service(
+        self._service = LlmService(
             "The OpenAI API",
             settings.llm_server("openai") or HOME_URL,
             model,
@@ -30,7 +30,7 @@ class OpenAiChat:
         self._client = self._sdk.OpenAI(
             **self._service.sdk_options(self._sdk, HOME_URL, settings.llm_timeout)
         )
-        self._window = Window.for_reasoning(settings.llm_context)
+        self._window = ContextWindow.for_reasoning(settings.llm_context)
         self._rejected: frozenset[str] = frozenset()
         self.identity = {"address": self._service.address, "window": self._window, "temperature": 0}
         self._service.check(self._look_up, settings.llm_timeout)

@@ -3,9 +3,9 @@
 import unicodedata
 from dataclasses import replace
 
+from esstack.core.records import TEXT_FIELDS, Product
+from esstack.core.settings import Settings
 from esstack.models.text import model_text
-from esstack.records import TEXT_FIELDS, Product
-from esstack.settings import Settings
 
 CHARACTERS_PER_WORD = 10  # What a word counts for in text that has no spaces.
 QUERY_WORDS = 100

@@ -3,9 +3,9 @@
 import pkgutil
 from collections.abc import Sequence
 
-from esstack.errors import UsageError
-from esstack.models.llm.contracts import Backend
-from esstack.settings import Settings, back_end
+from esstack.core.errors import UsageError
+from esstack.core.settings import Settings, back_end
+from esstack.models.llm.contracts import LlmBackend
 
 # Named as text, so that only the chosen back end's library is imported.
 BACKENDS = {
@@ -16,13 +16,13 @@ BACKENDS = {
 }
 
 
-def open_backend(spec: str, settings: Settings) -> Backend:
+def open_backend(spec: str, settings: Settings) -> LlmBackend:
     kind, _, model = spec.partition(":")
     if kind not in BACKENDS or not model.strip():
         forms = ", ".join(f"{name}:MODEL" for name in BACKENDS)
         raise UsageError(f"The LLM '{spec}' must name a back end and a model, as one of: {forms}.")
     check_one_server([spec], settings)
-    backend: Backend = pkgutil.resolve_name(BACKENDS[kind])(model.strip(), settings)
+    backend: LlmBackend = pkgutil.resolve_name(BACKENDS[kind])(model.strip(), settings)
     return backend
 
 

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
-from esstack.errors import ModelError, UsageError
+from esstack.core.errors import ModelError, UsageError
 from esstack.models.llm.contracts import CUT_OFF, REFUSED, TIME_OUT, TOO_LONG
 
 LOOK_UP_SECONDS = 10
@@ -33,7 +33,7 @@ def read_key(variable: str) -> str:
     return key
 
 
-class Service:
+class LlmService:
     """`prefix` starts the service's variables; `missing_model` is the fix for an unknown model."""
 
     def __init__(self, name: str, url: str, model: str, *, prefix: str, missing_model: str) -> None:

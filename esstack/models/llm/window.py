@@ -21,13 +21,13 @@ def estimate_tokens(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class Window:
+class ContextWindow:
     tokens: int
     spare: int
     """What the model may write besides the answer."""
 
     @classmethod
-    def for_reasoning(cls, tokens: int) -> "Window":
+    def for_reasoning(cls, tokens: int) -> "ContextWindow":
         return cls(tokens, tokens // 4)
 
     def reply_tokens(self, prompt: Prompt) -> int:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from esstack.elastic.index import SearchIndex
-from esstack.languages import language_of
-from esstack.ranking.blending import Blend, standardised
+from esstack.core.languages import language_of
+from esstack.core.records import Ranking, Request, Step
+from esstack.index.search_index import SearchIndex
+from esstack.ranking.interpolation import ScoreInterpolation, standardised
 from esstack.ranking.learned.columns import Columns, column, of_the_best
 from esstack.ranking.learned.index_features import index_features
 from esstack.ranking.learned.text_features import text_features
-from esstack.records import Ranking, Request, Step
 
 PRIOR = "prior"
 """The column of the score so far. A model learns what to add to it."""
@@ -24,7 +24,7 @@ Signal = Callable[[Request, Ranking, Sequence[str]], Columns]
 @dataclass(frozen=True)
 class Features:
     index: SearchIndex
-    blend: Blend
+    blend: ScoreInterpolation
     depth: int
     reads_text: bool
     """The pre-ranker does not: fetching a thousand products would take longer than all else."""

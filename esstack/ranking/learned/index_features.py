@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from esstack.elastic.index import SearchIndex
-from esstack.elastic.reading import multi_search
-from esstack.elastic.requests import Json, filtered
+from esstack.core.records import Request
+from esstack.index.reading import multi_search
+from esstack.index.requests import Json, filtered
+from esstack.index.search_index import SearchIndex
 from esstack.ranking.learned.columns import Columns, column, of_the_best
-from esstack.records import Request
 
 MOST_NUMBERS = 50
 

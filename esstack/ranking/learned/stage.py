@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from esstack.cards import read_card
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.core.records import Ranking, Request, Step
+from esstack.models.cards import read_card
 from esstack.models.popularity import Popularity
-from esstack.models.trees import Trees
+from esstack.models.trees import TreeModel
 from esstack.ranking.contracts import PRE_RANK
 from esstack.ranking.kit import Kit
 from esstack.ranking.learned.columns import matrix
 from esstack.ranking.learned.features import PRIOR, Features
-from esstack.records import Ranking, Request, Step
 
 
 @dataclass(frozen=True)
 class LearnedRanker:
     name: str
     model_name: str
-    trees: Trees
+    trees: TreeModel
     features: Features
     keeps: int | None = None
     """The pre-ranker drops the rest."""
@@ -70,8 +70,8 @@ def ltr_stage(kit: Kit) -> LearnedRanker | None:
     return LearnedRanker("ltr", str(folder), trees, features)
 
 
-def _load(folder: Path, *, reads_text: bool) -> Trees:
-    trees = Trees.load(folder)
+def _load(folder: Path, *, reads_text: bool) -> TreeModel:
+    trees = TreeModel.load(folder)
     if trees.reads_text != reads_text:
         raise UsageError(f"{folder} belongs in the setting `{'ltr' if trees.reads_text else 'pre_ranker'}`.")
     return trees

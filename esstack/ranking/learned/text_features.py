@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from esstack.elastic.analysis import python_analyzer
-from esstack.ranking.blending import Vector, freedoms, neighbour_shares
+from esstack.core.records import Product, Request
+from esstack.index.analysis import python_analyzer
+from esstack.ranking.interpolation import Vector, negation_scores, neighbour_shares
 from esstack.ranking.learned.columns import Columns
-from esstack.records import Product, Request
 
 # What follows says what a thing is for or comes with, not what it is.
 QUALIFIER = re.compile(
@@ -49,7 +49,7 @@ def text_features(request: Request, products: Sequence[Product], language: str, 
         "color asked for": asked_for(lambda product: product.color),
         "category asked for": asked_for(lambda product: product.category),
         "title length": np.array([len(title) for title in titles], np.float64),
-        "free of what is ruled out": freedoms(request, products),
+        "free of what is ruled out": negation_scores(request, products),
         "like titles": neighbour_shares([product.title for product in products]) @ prior,
         "same category as the best": _agreement([product.category for product in products], belief),
         "same brand as the best": _agreement([product.brand for product in products], belief),

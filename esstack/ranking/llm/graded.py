@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 
+from esstack.core.settings import Settings
 from esstack.models.llm.client import Llm
 from esstack.models.llm.contracts import Choice, Prompt
-from esstack.ranking.llm.method import GRADES, SHORT_TITLE, Opinion, answered, arrangements, fitted, rubric
-from esstack.settings import Settings
+from esstack.ranking.llm.method import GRADES, SHORT_TITLE, LlmScores, answered, arrangements, fitted, rubric
 
 TASK = "You grade how well a product answers a query in a shop's search engine."
 WORTH = dict(zip(GRADES, (1, 2 / 3, 1 / 3, 0), strict=True))
@@ -25,7 +25,7 @@ class Graded:
     def smallest_prompt(self) -> Prompt:
         return self._prompt(list(GRADES), SHORT_TITLE, [SHORT_TITLE])
 
-    def assess(self, query: str, texts: Sequence[str]) -> Opinion:
+    def assess(self, query: str, texts: Sequence[str]) -> LlmScores:
         """The score is the expected grade. A product has no position here, so a shuffle moves the grades."""
         prompts = [
             fitted(partial(self._prompt, grades), query, [text], self._llm.fits)
@@ -40,7 +40,7 @@ class Graded:
                 scores[position] = fmean(sum(WORTH[grade] * each[grade] for grade in each) for each in shares)
             if trace := "\n".join(dict.fromkeys(answer.trace for answer in own if answer.trace)):
                 traces[position] = trace
-        return Opinion(scores, answers, self._llm.elapsed_ms(answers), traces)
+        return LlmScores(scores, answers, self._llm.elapsed_ms(answers), traces)
 
     def _prompt(self, grades: Sequence[str], query: str, texts: Sequence[str]) -> Prompt:
         # The product comes late, so that a back end reads the rubric and the query once for all products.

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 
+from esstack.core.settings import Settings
 from esstack.models.llm.client import Answer, Llm
 from esstack.models.llm.contracts import Prompt
-from esstack.ranking.llm.method import SHORT_TITLE, Opinion, answered, arrangements, fitted
+from esstack.ranking.llm.method import SHORT_TITLE, LlmScores, answered, arrangements, fitted
 from esstack.ranking.llm.order_prompt import order_prompt, parse_order
-from esstack.settings import Settings
 
 
 class Listwise:
@@ -21,7 +21,7 @@ class Listwise:
     def smallest_prompt(self) -> Prompt:
         return order_prompt(SHORT_TITLE, [SHORT_TITLE] * self._window)
 
-    def assess(self, query: str, texts: Sequence[str]) -> Opinion:
+    def assess(self, query: str, texts: Sequence[str]) -> LlmScores:
         """The score is the mean place over the shuffles, which go through each window side by side."""
         count, size = len(texts), min(self._window, len(texts))
         orders = arrangements(range(count), self._shuffles, query)
@@ -41,7 +41,7 @@ class Listwise:
         ]
         scores = {at: 1 - fmean(o.index(at) for o in counted) / (count - 1) for at in range(count) if counted}
         answers = [answer for answers in calls for answer in answers]
-        return Opinion(scores, answers, sum(map(self._llm.elapsed_ms, calls)))
+        return LlmScores(scores, answers, sum(map(self._llm.elapsed_ms, calls)))
 
 
 def window_starts(count: int, size: int) -> list[int]:

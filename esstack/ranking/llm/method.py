@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
+from esstack.core.records import Usage
 from esstack.models.llm.client import Answer
 from esstack.models.llm.contracts import TOO_LONG, Prompt
-from esstack.records import Usage
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ SHORT_TITLE = "steel water bottle with lid"
 
 
 @dataclass(frozen=True)
-class Opinion:
+class LlmScores:
     """Products are known by their incoming position alone, so no reply can add, drop or repeat one."""
 
     scores: Mapping[int, float]
@@ -34,7 +34,7 @@ class Opinion:
     traces: Mapping[int, str] = field(default_factory=dict)
 
 
-class Method(Protocol):
+class LlmMethod(Protocol):
     """Built from an `Llm` and the settings."""
 
     blend: float
@@ -44,7 +44,7 @@ class Method(Protocol):
         """With less room than this, an order would look like a result and be none."""
         ...
 
-    def assess(self, query: str, texts: Sequence[str]) -> Opinion:
+    def assess(self, query: str, texts: Sequence[str]) -> LlmScores:
         """The query and the texts have been through `as_data`."""
         ...
 

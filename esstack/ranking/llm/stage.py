@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.core.records import Product, Ranking, Request, Step, Usage
+from esstack.core.settings import Settings
 from esstack.models.llm.client import Llm
 from esstack.models.llm.product_text import QUERY_WORDS, as_data, llm_text
 from esstack.ranking.kit import Kit
 from esstack.ranking.llm.registry import METHODS
-from esstack.records import Product, Ranking, Request, Step, Usage
-from esstack.settings import Settings
 
 
 class LlmReranker:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from esstack.core.records import Ranking
 from esstack.data.clicks import Clicks, Numbers
 from esstack.models.popularity import Popularity
 from esstack.ranking.learned.columns import Columns
 from esstack.ranking.learned.features import PRIOR
-from esstack.records import Ranking
-from esstack.training.clicks.bias import Bias, assumed
-from esstack.training.clicks.tallies import popularity, tally
+from esstack.training.clicks.click_counts import count_clicks, popularity
+from esstack.training.clicks.position_bias import PositionBias, assumed
 from esstack.training.lambdamart import Example, fit_trees, ideal_dcg
 
 CORRECTIONS = ("ipw", "pal", "none")
@@ -25,7 +25,13 @@ Candidates = Mapping[int, tuple[Sequence[str], Columns]]
 
 
 def learn(
-    clicks: Clicks, bias: Bias, candidates: Candidates, correction: str, seed: int, *, popular: bool = True
+    clicks: Clicks,
+    bias: PositionBias,
+    candidates: Candidates,
+    correction: str,
+    seed: int,
+    *,
+    popular: bool = True,
 ) -> tuple[Any, list[str], Popularity | None]:
     """The booster, its features, and the popularity to serve it with.
 
@@ -37,22 +43,22 @@ def learn(
     periods = [(early, Popularity({}, {})), (late, popularity(early, bias))] if popular else [(clicks, None)]
     examples, seen = [], []
     for period, past in periods:
-        for query, products in tally(period, bias).items():
+        for query, products in count_clicks(period, bias).items():
             ids, columns = candidates.get(query, ((), {}))
             rows = [at for at, id in enumerate(ids) if id in products]  # The others might have been clicked.
             if len(rows) < 2:
                 continue
-            shown, looks, worth, weighted = np.array([products[ids[at]] for at in rows]).T
+            shown, propensity, reward, weighted = np.array([products[ids[at]] for at in rows]).T
             if past:
                 columns = columns | past(clicks.requests[query], Ranking(()), ids)
-            gains = worth / looks if correction == "pal" else weighted / shown
+            gains = reward / propensity if correction == "pal" else weighted / shown
             if np.ptp(gains) > 0:
                 # Both losses scale each query's gains to 1, which would undo the weight of a lone deep click.
-                scale = worth.sum() / shown.mean() if correction == "pal" else ideal_dcg(gains)
+                scale = reward.sum() / shown.mean() if correction == "pal" else ideal_dcg(gains)
                 trust = np.full(len(rows), scale * shown.mean() / (shown.mean() + HALF_TRUSTED))
                 own = {name: values[rows] for name, values in columns.items()}
                 examples.append(Example(own, gains / gains.max(), trust))
-                seen.append((looks, worth))
+                seen.append((propensity, reward))
     overrides: dict[str, Any] = {"lambdarank_norm": False}
     if correction == "pal" and seen:
         overrides = {"objective": _with_position_term(examples, seen)}
@@ -67,13 +73,13 @@ def _with_position_term(
     The position term is the measured bias. Left free, it would also take the credit for a good logged order.
     """
     group = np.repeat(np.arange(len(examples)), [len(example.gains) for example in examples])
-    looks = np.concatenate([own for own, _ in seen])
-    wanted = np.concatenate([worth / worth.sum() for _, worth in seen])
+    propensity = np.concatenate([own for own, _ in seen])
+    wanted = np.concatenate([reward / reward.sum() for _, reward in seen])
     trust = np.concatenate([example.weights for example in examples if example.weights is not None])
     prior = np.concatenate([example.columns[PRIOR] for example in examples])
 
     def shares(logits: Numbers) -> Numbers:
-        odds = looks * np.exp(logits)
+        odds = propensity * np.exp(logits)
         return np.asarray(odds / np.bincount(group, odds)[group])
 
     # Scores come in standard deviations, not in log odds. Else the trees would spend themselves on the scale.

@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from esstack.cards import query_key
+from esstack.core.errors import DataError, UsageError
 from esstack.data.clicks import Clicks
-from esstack.errors import DataError, UsageError
-from esstack.evaluation.folds import fold_numbers
+from esstack.evaluation.cross_validation import fold_numbers
 from esstack.evaluation.leaks import seen_queries
-from esstack.models.trees import Trees
-from esstack.ranking.assembly import learning_point
+from esstack.models.cards import query_key
+from esstack.models.trees import TreeModel
+from esstack.ranking.builder import learning_point
+from esstack.training.clicks.click_counts import judgments_store, write_judgments
 from esstack.training.clicks.learning import CORRECTIONS, learn
+from esstack.training.clicks.off_policy import earnings_among_shown, estimate_value
 from esstack.training.clicks.review import MOST_QUERIES, bias_of, open_searches, rank_frequent
-from esstack.training.clicks.tallies import judgments_store, write_judgments
-from esstack.training.clicks.value import earnings_among_shown, estimate_value
 from esstack.training.log_test import LogTest
-from esstack.training.workshop import Changes, Method, Workshop
+from esstack.training.method import Changes, TrainingMethod, Workshop
 
 HELD_OUT_SHARE = 5  # One in so many.
 
 
-class FromClicks(Method):
+class ClickTraining(TrainingMethod):
     kind = "clicks"
     folds = 0
     needs_judgments = False
@@ -46,11 +46,11 @@ class FromClicks(Method):
         self.store = judgments_store(workshop.out)
         self.bias = bias_of(self.clicks, assume_bias)
         self.learning, self.held_out = _split(self.clicks, workshop.seed)
-        if workshop.trial:
+        if workshop.eval_set:
             seen = seen_queries(workshop.pipeline({})) | set(map(query_key, self.other_texts()))
-            if all(query_key(request.text) in seen for request in workshop.trial.requests.values()):
+            if all(query_key(request.text) in seen for request in workshop.eval_set.requests.values()):
                 self.facts["judged queries"] = "all were trained on, so none can test"
-                workshop.trial = None
+                workshop.eval_set = None
         self.facts |= {
             "trained on": f"{self.learning.shown.sum():,.0f} impressions and {self.learning.clicks.sum():,.0f} "
             f"clicks, of {len(self.other_texts()):,} queries",
@@ -76,7 +76,7 @@ class FromClicks(Method):
             (ranking,) = before.with_products([request], [ranking], features.depth)
             candidates[query] = features.of(request, ranking)
         booster, names, popularity = learn(self.learning, self.bias, candidates, self.correction, shop.seed)
-        Trees(booster, names, features.depth, reads_text=True).save(folder)
+        TreeModel(booster, names, features.depth, reads_text=True).save(folder)
         if popularity:
             popularity.save(folder)
         return {"ltr": str(folder)}

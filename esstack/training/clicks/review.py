@@ -6,18 +6,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from esstack.core.errors import DataError, UsageError
+from esstack.core.progress import log
+from esstack.core.records import Ranking, Request
 from esstack.data.click_files import read_clicks
 from esstack.data.clicks import UNKNOWN, Clicks
 from esstack.data.tables.table import Dialect
-from esstack.elastic.index import SearchIndex
-from esstack.errors import DataError, UsageError
-from esstack.progress import log
+from esstack.index.search_index import SearchIndex
 from esstack.ranking.pipeline import Pipeline, check_query
-from esstack.records import Ranking, Request
-from esstack.training.clicks.bias import Bias, assumed, estimate_bias
-from esstack.training.clicks.tallies import judgments_store, searches, write_judgments
-from esstack.training.clicks.value import Value, estimate_value
-from esstack.training.workshop import Workshop
+from esstack.training.clicks.click_counts import judgments_store, searches, write_judgments
+from esstack.training.clicks.off_policy import PolicyValue, estimate_value
+from esstack.training.clicks.position_bias import PositionBias, assumed, estimate_bias
+from esstack.training.method import Workshop
 
 MOST_QUERIES = 2000
 IDS_CHECKED = 1000
@@ -39,14 +39,14 @@ def open_searches(shop: Workshop, path: Path | str, columns: Mapping[str, str] |
     clicks = everything.only((everything.query != UNKNOWN) & (everything.position != UNKNOWN))
     if len(clicks) < len(everything):
         log.info("%s rows have no query or no ranked position.", f"{len(everything) - len(clicks):,}")
-    if not clicks.worth.any():
+    if not clicks.reward.any():
         raise DataError(f"No click in {clicks.name} has both a query and a position.")
     if clicks.clicks.all() and (clicks.shown == 1).all():
         raise DataError(f"{clicks.name} lists only clicks. It needs what was shown and not clicked, too.")
     return clicks
 
 
-def bias_of(clicks: Clicks, exponent: float | None) -> Bias:
+def bias_of(clicks: Clicks, exponent: float | None) -> PositionBias:
     if bias := estimate_bias(clicks) if exponent is None else assumed(exponent):
         return bias
     raise DataError(
@@ -77,9 +77,9 @@ def rank_frequent(
 
 
 @dataclass(frozen=True, repr=False)
-class Review:
-    bias: Bias
-    value: Value
+class ClickReport:
+    bias: PositionBias
+    value: PolicyValue
     judgments: Path
     labels: int
 
@@ -100,9 +100,9 @@ def review(
     columns: Mapping[str, str] | None,
     exponent: float | None,
     most: int | None,
-) -> Review:
+) -> ClickReport:
     clicks = open_searches(shop, path, columns)
     bias, store = bias_of(clicks, exponent), judgments_store(shop.out)
     ranked = rank_frequent(shop, shop.pipeline({}), clicks, most or MOST_QUERIES)
     value = estimate_value(clicks, bias, {query: ranking.ids for query, ranking in ranked})
-    return Review(bias, value, store.path, write_judgments(store, clicks, bias))
+    return ClickReport(bias, value, store.path, write_judgments(store, clicks, bias))

@@ -5,21 +5,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from esstack.errors import UsageError
-from esstack.records import Product, Request
-from esstack.training.neural.bi_encoder import COSINE_SCALE, OnEncoder
+from esstack.core.errors import UsageError
+from esstack.core.records import Product, Request
+from esstack.training.method import Changes, Workshop
+from esstack.training.neural.bi_encoder import COSINE_SCALE, EncoderMethod
 from esstack.training.neural.cross_encoder import listed
 from esstack.training.neural.reranker import NEGATIVES_PER_LIST, fit_reranker
 from esstack.training.neural.sampling import ranked_negatives, some
 from esstack.training.neural.trainer import Row, Schedule
-from esstack.training.neural.unlabelled import Unlabelled
-from esstack.training.workshop import Changes, Workshop
+from esstack.training.neural.unlabelled import GeneratedQueriesMethod
 
 GPL_DEPTH = 50
 GPL_SCHEDULE = Schedule(batch=16, learning_rate=2e-5)
 
 
-class Adapt(Unlabelled):
+class Adapt(GeneratedQueriesMethod):
     """Stands for whichever of the two methods `model` names."""
 
     kind = "adapt"
@@ -38,7 +38,7 @@ class Adapt(Unlabelled):
         return {"model": self.target, **super().options}
 
 
-class AdaptEncoder(Adapt, OnEncoder):
+class AdaptEncoder(Adapt, EncoderMethod):
     """GPL. The cross-encoder's margin tells how much worse a negative is, so one that is relevant does no harm."""
 
     def example(

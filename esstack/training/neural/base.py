@@ -7,19 +7,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from esstack.defaults import choose
-from esstack.models.shelf import Model, ModelShelf
-from esstack.ranking.cross_encoding import CrossEncoderReranker
-from esstack.records import Product, Ranking, Request
-from esstack.settings import Settings
+from esstack.core.records import Product, Ranking, Request
+from esstack.core.settings import Settings
+from esstack.core.settings.defaults import choose
+from esstack.models.model_cache import Model, ModelCache
+from esstack.ranking.cross_encoder import CrossEncoderReranker
+from esstack.training.method import TrainingMethod, Workshop
 from esstack.training.neural.trainer import Row, Schedule, check_trainable, run_trainer
-from esstack.training.workshop import Method, Workshop
 
 
-class ScratchShelf(ModelShelf):
+class ScratchModelCache(ModelCache):
     """Compiles the models under `scratch` into it, so that their compiled forms go when they do."""
 
-    def __init__(self, shared: ModelShelf, settings: Settings, scratch: Path) -> None:
+    def __init__(self, shared: ModelCache, settings: Settings, scratch: Path) -> None:
         super().__init__(settings.changed(home=scratch))
         self._shared, self._scratch = shared, scratch
 
@@ -29,12 +29,12 @@ class ScratchShelf(ModelShelf):
         return self._shared.start_loading(kind, name)
 
 
-class NeuralMethod(Method):
+class NeuralMethod(TrainingMethod):
     def __init__(
         self, workshop: Workshop, *, steps: int | None = None, learning_rate: float | None = None
     ) -> None:
         check_trainable(workshop.settings)
-        shelf = ScratchShelf(workshop.models, workshop.settings, workshop.scratch)
+        shelf = ScratchModelCache(workshop.models, workshop.settings, workshop.scratch)
         super().__init__(replace(workshop, models=shelf))
         self._asked: dict[str, Any] = {"steps": steps, "learning_rate": learning_rate}
 

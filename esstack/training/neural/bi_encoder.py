@@ -7,30 +7,30 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from esstack.core.records import Product
+from esstack.core.settings.defaults import dense_share
 from esstack.data.trec import Run
-from esstack.defaults import dense_share
-from esstack.elastic.builds import Build, count_documents, create_index
-from esstack.elastic.documents import index_definition
-from esstack.elastic.own_index import OwnIndex
 from esstack.evaluation.metrics import MAIN_METRIC
-from esstack.indexing.ingest import add_up
-from esstack.indexing.recipe import describe_encoder
-from esstack.indexing.threads import write_with_threads
-from esstack.indexing.writer import ChunkWriter
-from esstack.models.budget import added_tokens
+from esstack.index.building.index_config import describe_encoder
+from esstack.index.building.ingest import add_up
+from esstack.index.building.scratch import own, scratch_name
+from esstack.index.building.threads import write_with_threads
+from esstack.index.building.writer import ChunkWriter
+from esstack.index.builds import Build, count_documents, create_index
+from esstack.index.managed_index import ManagedIndex
+from esstack.index.mappings import index_definition
 from esstack.models.text import model_text
+from esstack.models.token_budget import added_tokens
 from esstack.ranking.pipeline import Pipeline
-from esstack.ranking.retrieval import DenseRetriever
-from esstack.records import Product
+from esstack.ranking.retrievers import DenseRetriever
+from esstack.training.method import Changes, Workshop
 from esstack.training.neural.base import NeuralMethod
 from esstack.training.neural.trainer import Row, Schedule, save, trainable
-from esstack.training.workshop import Changes, Workshop
-from esstack.tuning.scratch import own, scratch_name
 
 COSINE_SCALE = 20.0
 
 
-class OnEncoder(NeuralMethod):
+class EncoderMethod(NeuralMethod):
     """Its examples are a `query`, a `positive` text and a `negative` one."""
 
     def __init__(self, workshop: Workshop, **options: Any) -> None:
@@ -81,7 +81,7 @@ class OnEncoder(NeuralMethod):
         self._on_copy = None
         self._copies.close()
 
-    def _copy(self, model: str) -> OwnIndex:
+    def _copy(self, model: str) -> ManagedIndex:
         shop, client = self.workshop, self.index.client
         encoder, record = shop.models.encoder(model), self.index.build.record
         prompts = self.embedding.model_dump(include={"query_prompt", "document_prompt"})
@@ -95,13 +95,16 @@ class OnEncoder(NeuralMethod):
         with closing(write_with_threads(self.index.products(), writer)) as tallies:
             add_up(tallies, "Embedding a scratch copy", self.index.count())
         count_documents(client, name)
-        return OwnIndex.of(client, build)
+        return ManagedIndex.of(client, build)
 
     def _note_dense_alone(self, trained: Pipeline, queries: Sequence[str]) -> None:
         """The later stages hide most of what an encoder gains or loses."""
         shop = self.workshop
-        assert shop.trial
-        scorer, requests = shop.trial.scorer.only(queries), {id: shop.trial.requests[id] for id in queries}
+        assert shop.eval_set
+        scorer, requests = (
+            shop.eval_set.scorer.only(queries),
+            {id: shop.eval_set.requests[id] for id in queries},
+        )
         scores = [
             scorer.values(
                 MAIN_METRIC, {id: r.ids for id, r in shop.rankings(each, requests, DenseRetriever.name)}

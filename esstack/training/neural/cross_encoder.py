@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from esstack.errors import UsageError
-from esstack.models.budget import cut_pairs
+from esstack.core.errors import UsageError
+from esstack.core.records import Product
+from esstack.core.settings import Settings
 from esstack.models.compiled.extract import FAMILIES
-from esstack.ranking.cross_encoding import Reading
-from esstack.records import Product
-from esstack.settings import Settings
+from esstack.models.token_budget import cut_pairs
+from esstack.ranking.cross_encoder import PairTruncation
 from esstack.training.neural.trainer import Row, trainable
 
 
-def listed(reading: Reading, query: str, products: Sequence[Product], labels: Sequence[float]) -> Row:
+def listed(reading: PairTruncation, query: str, products: Sequence[Product], labels: Sequence[float]) -> Row:
     return {"query": query, "texts": reading.texts(query, products), "label": list(labels)}
 
 
-def as_read(rows: Sequence[Row], reading: Reading, tokenizer: Any) -> list[Row]:
+def as_read(rows: Sequence[Row], reading: PairTruncation, tokenizer: Any) -> list[Row]:
     """Each text ends where the stage stops reading it. That depends on the query, as a trainer's limit cannot."""
     cut: list[Row] = []
     for row in rows:

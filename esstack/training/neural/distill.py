@@ -6,19 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from esstack.cards import trained_queries
+from esstack.core.progress import log
+from esstack.core.records import Product, Request
+from esstack.core.settings.defaults import ENGLISH_MODELS
 from esstack.data.trec import Run
-from esstack.defaults import ENGLISH_MODELS
 from esstack.evaluation.verdict import Verdict
-from esstack.progress import log
-from esstack.records import Product, Request
+from esstack.models.cards import trained_queries
+from esstack.training.method import Changes, Workshop
 from esstack.training.neural.cross_encoder import as_read, listed, trainable_cross_encoder
-from esstack.training.neural.line_up import line_up
+from esstack.training.neural.model_comparison import line_up
 from esstack.training.neural.sampling import some
 from esstack.training.neural.teachers import is_llm, teacher_in
 from esstack.training.neural.trainer import Row, Schedule, save
-from esstack.training.neural.unlabelled import Unlabelled
-from esstack.training.workshop import Changes, Workshop
+from esstack.training.neural.unlabelled import GeneratedQueriesMethod
 
 ENGLISH_STUDENT = "cross-encoder/ms-marco-MiniLM-L2-v2"
 CUT_TO_LAYERS = 3
@@ -28,7 +28,7 @@ TOLERATED_LOSS = 0.005
 NOTICEABLY_FASTER = 0.9
 
 
-class Distill(Unlabelled):
+class Distill(GeneratedQueriesMethod):
     kind = "distill"
 
     def __init__(
@@ -47,7 +47,7 @@ class Distill(Unlabelled):
             student = ENGLISH_STUDENT
         self.student, self.layers = student or present, layers or (None if student else CUT_TO_LAYERS)
         if is_llm(self.teacher.model_name):
-            tested = len(workshop.trial.requests) if workshop.trial else 0
+            tested = len(workshop.eval_set.requests) if workshop.eval_set else 0
             calls = self.generate * LIST_LENGTH + tested * self.stage.depth
             log.info("%s will grade up to about %s pairs.", teacher, f"{calls:,}")
 

@@ -6,17 +6,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from esstack.ranking.retrieval import DenseRetriever
-from esstack.training.neural.bi_encoder import COSINE_SCALE, OnEncoder
+from esstack.ranking.retrievers import DenseRetriever
+from esstack.training.method import Changes
+from esstack.training.neural.bi_encoder import COSINE_SCALE, EncoderMethod
 from esstack.training.neural.sampling import ambiguous_negative, positives_by_query, some
 from esstack.training.neural.trainer import Row, Schedule
-from esstack.training.workshop import Changes
 
 POSITIVES_PER_QUERY = 4
 SCHEDULE = Schedule(batch=32, learning_rate=3e-5, distinct_texts=True)
 
 
-class Encoder(OnEncoder):
+class EncoderTraining(EncoderMethod):
     kind = "encoder"
     folds = 1  # Each fold embeds the whole catalogue.
 
@@ -27,11 +27,11 @@ class Encoder(OnEncoder):
     @cached_property
     def triples(self) -> dict[str, list[Row]]:
         """By query. The positives are among its best products."""
-        trial, triples = self.workshop.trial, dict[str, list[Row]]()
-        assert trial
-        relevant = positives_by_query(trial)
-        for query, request, ranking in self.retrieved(trial.requests, DenseRetriever.name):
-            gains, chance = trial.scorer.gains[query], random.Random(f"{self.workshop.seed} {query}")
+        eval_set, triples = self.workshop.eval_set, dict[str, list[Row]]()
+        assert eval_set
+        relevant = positives_by_query(eval_set)
+        for query, request, ranking in self.retrieved(eval_set.requests, DenseRetriever.name):
+            gains, chance = eval_set.scorer.gains[query], random.Random(f"{self.workshop.seed} {query}")
             top, scores = max(gains.values(), default=0), ranking.steps[-1].scores
             best = some([id for id, gain in gains.items() if gain == top > 0], POSITIVES_PER_QUERY, chance)
             mined = {

@@ -7,17 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from esstack.elastic.index import SearchIndex
-from esstack.errors import ModelError
-from esstack.files import fingerprint
+from esstack.core.errors import ModelError
+from esstack.core.files import fingerprint
+from esstack.core.progress import progress
+from esstack.core.records import LIST_SEPARATOR, Product
+from esstack.core.settings import Settings
+from esstack.index.search_index import SearchIndex
 from esstack.models.llm.client import Llm
 from esstack.models.llm.contracts import Prompt
 from esstack.models.llm.product_text import llm_text
 from esstack.models.llm.thoughts import without_thoughts
 from esstack.models.text import FILLER, WORD
-from esstack.progress import progress
-from esstack.records import LIST_SEPARATOR, Product
-from esstack.settings import Settings
 
 # What a title names comes before the first of these; what follows describes it.
 CLAUSE_END = re.compile(r"[,|(:;]|\s[-–—]\s|\s(?:with|for|by|in|para|con|für|mit|pour|avec)\s", re.IGNORECASE)

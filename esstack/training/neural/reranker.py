@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from esstack.errors import UsageError
+from esstack.core.errors import UsageError
+from esstack.training.method import Changes, Workshop
 from esstack.training.neural.base import NeuralMethod
 from esstack.training.neural.cross_encoder import as_read, listed, trainable_cross_encoder
 from esstack.training.neural.sampling import positives_by_query, ranked_negatives, some, top_gain
 from esstack.training.neural.trainer import Row, Schedule, save
-from esstack.training.workshop import Changes, Workshop
 
 LOSSES = ("pointwise", "pairwise", "listwise")
 JUDGED_PER_LIST, NEGATIVES_PER_LIST = 9, 3
@@ -20,7 +20,7 @@ LISTS_PER_QUERY = 2
 SCHEDULE = Schedule(batch=4, learning_rate=2e-5)
 
 
-class Reranker(NeuralMethod):
+class RerankerTraining(NeuralMethod):
     kind = "reranker"
     folds = 3
 
@@ -37,11 +37,11 @@ class Reranker(NeuralMethod):
     @cached_property
     def lists(self) -> dict[str, list[Row]]:
         """By query. A label is the share of the top gain."""
-        trial, lists = self.workshop.trial, dict[str, list[Row]]()
-        assert trial
-        positives, top = positives_by_query(trial), top_gain(trial.scorer)
-        for query, request, ranking in self.retrieved(trial.requests):
-            gains, chance = trial.scorer.gains[query], random.Random(f"{self.workshop.seed} {query}")
+        eval_set, lists = self.workshop.eval_set, dict[str, list[Row]]()
+        assert eval_set
+        positives, top = positives_by_query(eval_set), top_gain(eval_set.scorer)
+        for query, request, ranking in self.retrieved(eval_set.requests):
+            gains, chance = eval_set.scorer.gains[query], random.Random(f"{self.workshop.seed} {query}")
             judged, lists[query] = _likely_read(gains, ranking.ids[: self.stage.depth], chance), []
             count = math.ceil(len(judged) / JUDGED_PER_LIST)
             for own in (judged[at::count] for at in range(count)):

@@ -6,20 +6,20 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from esstack.cards import query_key
-from esstack.evaluation.evaluate import Trial
+from esstack.evaluation.evaluate import EvalSet
 from esstack.evaluation.metrics import Scorer
+from esstack.models.cards import query_key
 
 NEGATIVE_RANKS = slice(9, 100)  # Ranks 10 to 100. Higher up, an unjudged product is too likely relevant.
 SHARPNESS = 0.5
 
 
-def positives_by_query(trial: Trial) -> dict[str, set[str]]:
+def positives_by_query(eval_set: EvalSet) -> dict[str, set[str]]:
     """Every product that gains anything. Queries with one text, and other filters, share theirs."""
     by_text: defaultdict[str, set[str]] = defaultdict(set)
-    for id, request in trial.requests.items():
-        by_text[query_key(request.text)] |= {p for p, gain in trial.scorer.gains[id].items() if gain > 0}
-    return {id: by_text[query_key(request.text)] for id, request in trial.requests.items()}
+    for id, request in eval_set.requests.items():
+        by_text[query_key(request.text)] |= {p for p, gain in eval_set.scorer.gains[id].items() if gain > 0}
+    return {id: by_text[query_key(request.text)] for id, request in eval_set.requests.items()}
 
 
 def top_gain(scorer: Scorer) -> float:

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from esstack.errors import ModelError
+from esstack.core.errors import ModelError
+from esstack.core.records import Product, Request
+from esstack.core.settings import Settings
 from esstack.models.llm.client import Llm
 from esstack.models.llm.product_text import QUERY_WORDS, as_data, llm_text
 from esstack.models.llm.registry import BACKENDS
-from esstack.ranking.cross_encoding import CrossEncoderReranker
+from esstack.ranking.cross_encoder import CrossEncoderReranker
 from esstack.ranking.llm.graded import Graded
-from esstack.records import Product, Request
-from esstack.settings import Settings
 
 SUREST = 0.98  # A certain grade would be an infinite logit.
 MOST_FAILURES_IN_A_ROW = 5

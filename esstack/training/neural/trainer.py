@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from esstack.errors import DataError, ModelError, UsageError, import_extra
-from esstack.models.budget import default_prompt
+from esstack.core.errors import DataError, ModelError, UsageError, import_extra
+from esstack.core.progress import log, progress
+from esstack.core.settings import Settings
 from esstack.models.info import Kind
 from esstack.models.loading import pick_device
-from esstack.models.original import OriginalModel
-from esstack.progress import log, progress
-from esstack.settings import Settings
+from esstack.models.token_budget import default_prompt
+from esstack.models.torch_backend import TorchBackend
 
 MOST_STEPS = 20_000
 WARM_UP_SHARE = 0.1
@@ -45,7 +45,7 @@ def check_trainable(settings: Settings) -> None:
 
 def trainable(name: str, kind: Kind, settings: Settings) -> Any:
     """The word vectors stay as they are: few examples touch few of them, and they are most of a small model."""
-    model = OriginalModel(name, kind, pick_device(settings.device)).model.float()
+    model = TorchBackend(name, kind, pick_device(settings.device)).model.float()
     if model.transformers_model is None:
         raise ModelError(f"'{name}' is no transformer, and only those can be trained.")
     model.transformers_model.get_input_embeddings().requires_grad_(False)

@@ -6,21 +6,21 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from esstack.errors import DataError
-from esstack.progress import progress
-from esstack.records import Product, Request
+from esstack.core.errors import DataError
+from esstack.core.progress import progress
+from esstack.core.records import Product, Request
 from esstack.training.loop import once
+from esstack.training.method import Workshop
 from esstack.training.neural import queries
 from esstack.training.neural.base import NeuralMethod
 from esstack.training.neural.queries import Generated
 from esstack.training.neural.trainer import Row
-from esstack.training.workshop import Workshop
 
 FEWEST_QUERIES, MOST_QUERIES = 1000, 50_000
 PAID_QUERIES = 500
 
 
-class Unlabelled(NeuralMethod):
+class GeneratedQueriesMethod(NeuralMethod):
     folds = 0
     needs_judgments = False
 
@@ -58,7 +58,7 @@ class Unlabelled(NeuralMethod):
             texts = queries.from_llm(products, shop.settings, chance)
         else:
             texts = [queries.from_own_words(product, chance) for product in products]
-        reserved = [request.text for request in shop.trial.requests.values()] if shop.trial else []
+        reserved = [request.text for request in shop.eval_set.requests.values()] if shop.eval_set else []
         distinct = queries.without_repeats(map(Generated, texts, products), reserved)
         plausible = queries.most_plausible(distinct, self._own_logits(distinct))
         # Verbatim, or a rewriter could turn one into a judged query.

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from esstack.errors import DataError
+from esstack.core.errors import DataError
+from esstack.core.progress import progress
+from esstack.core.records import Product
 from esstack.models.encoder import unit_length
 from esstack.models.info import Floats
-from esstack.models.towers import RECENT, Towers, recency, traits
-from esstack.progress import progress
-from esstack.records import Product
+from esstack.models.towers import RECENT, TwoTowerModel, recency, traits
 
 DIMENSIONS = 48
 BATCH, EPOCHS = 256, 4
@@ -24,7 +24,7 @@ RATE, SHARPNESS = 0.1, 8.0
 LEAST_PAIRS = 20
 
 
-def fit_towers(visits: Sequence[Sequence[str]], products: Iterable[Product], seed: int) -> Towers:
+def fit_towers(visits: Sequence[Sequence[str]], products: Iterable[Product], seed: int) -> TwoTowerModel:
     """`visits` hold product ids in the order of their clicks."""
     clicked = {id for visit in visits for id in visit}
     described = {product.id: traits(product) for product in products}
@@ -53,7 +53,7 @@ def fit_towers(visits: Sequence[Sequence[str]], products: Iterable[Product], see
             batch = random.choice(len(pairs), min(BATCH, len(pairs)), replace=False)
             _step(shared, own, has, histories[batch], targets[batch], frequency[batch], random)
             advance(1)
-    return Towers(list(rows), unit_length(has @ shared.values + own.values), names, shared.values)
+    return TwoTowerModel(list(rows), unit_length(has @ shared.values + own.values), names, shared.values)
 
 
 class _Table:

@@ -9,16 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from esstack.errors import DataError
-from esstack.models.towers import Towers
+from esstack.core.errors import DataError
+from esstack.core.records import Ranking, Request
+from esstack.models.towers import TwoTowerModel
 from esstack.ranking.kit import Kit
-from esstack.ranking.personal import REACH, Choice, with_towers
-from esstack.records import Ranking, Request
+from esstack.ranking.personal import REACH, Candidates, with_towers
 from esstack.training.clicks.review import is_runnable, open_log
 from esstack.training.log_test import LogTest
+from esstack.training.method import Changes, TrainingMethod, Workshop
 from esstack.training.personal.fitting import fit_towers
 from esstack.training.personal.visits import Visit, visits_of
-from esstack.training.workshop import Changes, Method, Workshop
 
 WEIGHTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0)
 LEAST_VISITS = 30
@@ -26,7 +26,7 @@ MOST_CASES = 1000
 TOP = 10
 
 
-class FromVisits(Method):
+class PersonalTraining(TrainingMethod):
     kind = "personal"
     folds = 0
     needs_judgments = False
@@ -35,7 +35,7 @@ class FromVisits(Method):
         self, workshop: Workshop, *, log: Path | str, log_columns: Mapping[str, str] | None = None
     ) -> None:
         super().__init__(workshop)
-        workshop.trial = None  # A judged query has no history, so its ranking cannot change.
+        workshop.eval_set = None  # A judged query has no history, so its ranking cannot change.
         self.clicks = open_log(workshop, log, log_columns, "visitor")
         visits = visits_of(self.clicks)
         if len(visits) < LEAST_VISITS:
@@ -65,7 +65,7 @@ class FromVisits(Method):
         return {"personal": str(folder)}
 
     def test_on_log(self, changes: Changes) -> LogTest:
-        towers = Towers.load(Path(changes["personal"]))
+        towers = TwoTowerModel.load(Path(changes["personal"]))
         cases = list(self._cases(towers, self.held_out))
         self.facts["weight of the history"] = towers.weight
         self.facts["a history adds"] = f"{statistics.median(ms for *_, ms in cases):.1f} ms"
@@ -81,8 +81,8 @@ class FromVisits(Method):
         )
 
     def _cases(
-        self, towers: Towers, visits: Sequence[Visit]
-    ) -> Iterator[tuple[str, Sequence[str], Choice, float]]:
+        self, towers: TwoTowerModel, visits: Sequence[Visit]
+    ) -> Iterator[tuple[str, Sequence[str], Candidates, float]]:
         """For each visit, its last product, the order without a history, the stage's choice and its time."""
         shop = self.workshop
         visits = random.Random(shop.seed).sample(visits, min(len(visits), MOST_CASES))

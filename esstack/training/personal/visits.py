@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from esstack.core.records import Request
 from esstack.data.clicks import UNKNOWN, Clicks
-from esstack.records import Request
 
 PAUSE_SECONDS = 1800
 
@@ -22,7 +22,7 @@ class Visit(NamedTuple):
 
 def visits_of(log: Clicks) -> list[Visit]:
     """Those with several products, by when they ended. Without times, the file's order stands for time."""
-    clicks = log.only((log.worth > 0) & (log.visitor != UNKNOWN))
+    clicks = log.only((log.reward > 0) & (log.visitor != UNKNOWN))
     time = clicks.time if clicks.is_timed else np.zeros(len(clicks))
     order = np.lexsort((time, clicks.visitor))
     starts = (

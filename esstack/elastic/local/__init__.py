@@ -1,5 +1,0 @@
-"""A real Elasticsearch that esstack installs and runs itself, one for each home."""
-
-from esstack.elastic.local.server import Endpoint, LocalServer
-
-__all__ = ["Endpoint", "LocalServer"]

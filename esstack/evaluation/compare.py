@@ -1,0 +1,215 @@
+"""Compares two results folders, or two TREC runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from esstack.core.errors import DataError, UsageError
+from esstack.core.records import Judgments
+from esstack.data.judgment_files import read_judgments
+from esstack.data.tables.table import Dialect
+from esstack.data.trec import Run, read_run
+from esstack.evaluation.gains import choose_gains
+from esstack.evaluation.metrics import Measure, Scorer
+from esstack.evaluation.pairs_to_label import PAIRS_FILE, add_labels, export_pairs, scale_of, self_judging
+from esstack.evaluation.report.formatting import comparison_text
+from esstack.evaluation.results_folder import SavedResults
+from esstack.evaluation.unjudged import pairs_to_label
+from esstack.evaluation.verdict import Verdict, considered_depth, paired_test
+
+SAME_PROTOCOL = ("judgments_hash", "gains", "lowest_relevant_grade", "candidates", "filters")
+MOVERS = 5
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    run: Run
+    stage: str | None = None
+    saved: SavedResults | None = None
+
+    @classmethod
+    def open(cls, given: Path | str, stage: str | None) -> "Side":
+        """A folder, one of its runs, or any TREC run."""
+        path = Path(given)
+        if path.is_dir():
+            saved = SavedResults(path)
+            stage = stage or saved.stage_names[-1]
+            return cls(f"{given} ({stage})", saved.run(stage), stage, saved)
+        if not path.exists():
+            raise UsageError(f"{given} does not exist.")
+        if owner := SavedResults.holding(path):
+            return cls(str(given), owner.run(path.stem), path.stem, owner)
+        return cls(str(given), read_run(path))
+
+    @property
+    def llm(self) -> str | None:
+        """The LLM that had a hand in this order, if one is known to."""
+        if (
+            self.saved
+            and "llm" in self.saved.stage_names[: self.saved.stage_names.index(str(self.stage)) + 1]
+        ):
+            return str(self.saved.summary["record"]["settings"]["llm"])
+        return None
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    a: str
+    b: str
+    stage: str | None
+    result: Verdict
+    protocol: dict[str, Any]
+    moved: list[dict[str, Any]]
+    broken_budgets: list[str] = field(default_factory=list)
+    pairs_file: str | None = None
+    pairs: int = 0
+    scale: str = ""
+    same_evaluation: bool = False
+
+    @property
+    def verdict(self) -> str:
+        return self.result.verdict
+
+    @property
+    def regressed(self) -> bool:
+        return bool(self.result.regressions or self.broken_budgets)
+
+    def to_json(self) -> dict[str, Any]:
+        own = {
+            name: getattr(self, name)
+            for name in (
+                "protocol",
+                "moved",
+                "regressed",
+                "broken_budgets",
+                "pairs_file",
+                "pairs",
+                "scale",
+                "same_evaluation",
+            )
+        }
+        return {
+            "verdict": self.verdict,
+            "stage": self.stage,
+            **self.result.to_json(),
+            "names": [self.a, self.b],
+            **own,
+        }
+
+    def __repr__(self) -> str:
+        return comparison_text(self.to_json())
+
+
+def compare(
+    a: Path | str,
+    b: Path | str,
+    *,
+    judgments: Sequence[Path | str] | Path | str = (),
+    stage: str | None = None,
+    metric: str = "ndcg@10",
+    gains: str | None = None,
+    relevant_from: float | None = None,
+    max_latency_ms: float | None = None,
+    max_fallback_rate: float | None = None,
+    export: Path | str | None = None,
+) -> Comparison:
+    """B against A. Files in `judgments` add to a folder's own; for bare runs the first is the base."""
+    if not Measure.parse(metric).is_share:
+        raise UsageError(f"'{metric}' is not a mean of scores from 0 to 1, so it cannot be compared.")
+    sides = Side.open(a, stage), Side.open(b, stage)
+    folders = [side.saved for side in sides if side.saved]
+    files = [Path(path) for path in ([judgments] if isinstance(judgments, str | Path) else judgments)]
+    base = _base_judgments(folders, files)
+    added = files if folders else files[1:]
+    judged = add_labels(base, added, Dialect()) if added else base
+    asked = folders[0].summary["record"]["protocol"] if folders else {}
+    chosen = choose_gains(judged, gains or asked.get("gains"), relevant_from or asked.get("relevant_from"))
+    scorer, runs, depth = Scorer(judged, chosen), [side.run for side in sides], considered_depth(metric)
+    for side in sides:
+        if not any(query in side.run for query in scorer.query_ids) and not side.saved:
+            raise DataError(f"{side.name} and the judgments have no query id in common.")
+    earlier = {query.id: query.grades for query in base.queries if query.id in scorer.gains}
+    result = paired_test(
+        scorer, metric, runs[0], runs[1], pairs_to_label(runs[0], runs[1], earlier, depth) if added else ()
+    )
+
+    pairs, pairs_file = [], None
+    if export or (result.unjudged_could_reverse and sides[1].saved):
+        pairs = pairs_to_label(runs[0], runs[1], scorer.gains, depth)
+        titles = {
+            query: {k: v for saved in folders for k, v in saved.titles.get(query, {}).items()}
+            for query in scorer.gains
+        }
+        pairs_file = str(export_pairs(Path(export or folders[-1].folder / PAIRS_FILE), pairs, judged, titles))
+    return Comparison(
+        sides[0].name,
+        sides[1].name,
+        stage=sides[1].stage,
+        result=result,
+        protocol=scorer.protocol() | self_judging(judged, [side.llm for side in sides]),
+        moved=_moved_most(result, judged),
+        broken_budgets=_broken_budgets(sides[1], max_latency_ms, max_fallback_rate),
+        pairs_file=pairs_file,
+        pairs=len(pairs),
+        scale=scale_of(judged),
+        same_evaluation=len(folders) == 2 and folders[0].folder.samefile(folders[1].folder),
+    )
+
+
+def _base_judgments(folders: Sequence[SavedResults], files: Sequence[Path]) -> Judgments:
+    if not folders:
+        if not files:
+            raise UsageError("Bare runs need --judgments.")
+        return read_judgments(files[:1], Dialect())
+    first, last = folders[0].summary["protocol"], folders[-1].summary["protocol"]
+    if differing := [key for key in SAME_PROTOCOL if first[key] != last[key]]:
+        details = "; ".join(
+            f"{key.removesuffix('_hash')} {first[key]} against {last[key]}" for key in differing
+        )
+        raise DataError(
+            f"These results cannot be compared, as their judgments or protocol differ: {details}. Evaluate both "
+            "with the same judgments and options."
+        )
+    # Traffic is no part of the protocol, so either folder may be the one that has it.
+    return max(
+        (saved.judgments for saved in reversed(folders)),
+        key=lambda j: any(q.traffic_weight for q in j.queries),
+    )
+
+
+def _moved_most(result: Verdict, judgments: Judgments) -> list[dict[str, Any]]:
+    texts = {query.id: query.text or query.id for query in judgments.queries}
+    emptied = set(result.emptied)
+    ordered = sorted(
+        result.by_query.items(), key=lambda item: (item[0] not in emptied, item[1][1] - item[1][0])
+    )
+    losses = [item for item in ordered[:MOVERS] if item[1][1] < item[1][0] or item[0] in emptied]
+    wins = [item for item in ordered[-MOVERS:] if item[1][1] > item[1][0]]
+    return [
+        {"query_id": id, "query": texts[id], "a": a, "b": b, "emptied": id in emptied}
+        for id, (a, b) in losses + wins
+    ]
+
+
+def _broken_budgets(side: Side, max_latency_ms: float | None, max_fallback_rate: float | None) -> list[str]:
+    if max_latency_ms is None and max_fallback_rate is None:
+        return []
+    if side.saved is None:
+        raise UsageError(
+            "A bare run has no latency or fallbacks to hold to a budget. Give a results folder as B."
+        )
+    stages = side.saved.summary["stages"][: side.saved.stage_names.index(str(side.stage)) + 1]
+    summary, latency = side.saved.summary, stages[-1]["total_latency_ms"]["p95"]
+    of_rewriters = (
+        sum(row["fallbacks"].values()) / summary["protocol"]["queries"]
+        for row in summary.get("rewriters", ())
+    )
+    fallbacks = max([*(stage["fallback_rate"] for stage in stages), *of_rewriters])
+    broken = []
+    if max_latency_ms is not None and latency > max_latency_ms:
+        broken.append(f"p95 latency is {latency:,.1f} ms, over the budget of {max_latency_ms:g}")
+    if max_fallback_rate is not None and fallbacks > max_fallback_rate:
+        broken.append(f"{fallbacks:.1%} of queries fall back, over the budget of {max_fallback_rate:.1%}")
+    return broken

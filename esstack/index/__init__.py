@@ -1,0 +1,1 @@
+"""Elasticsearch: the connection, the local server, requests, and building and changing an index."""

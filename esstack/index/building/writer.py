@@ -1,0 +1,90 @@
+"""Embeds and loads one chunk of products. Threads here and Ray workers elsewhere run this same code."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from esstack.core.records import Product
+from esstack.core.settings import Settings
+from esstack.index.builds import Build, write_alias
+from esstack.index.bulk import Versions, write_documents
+from esstack.index.connection import Client
+from esstack.index.mappings import combine_hashes, to_document
+from esstack.models.encoder import Encoder
+from esstack.models.text import model_text
+from esstack.models.vector_cache import CachedEncoder
+
+T = TypeVar("T")
+CHUNK_PRODUCTS = 1000
+CHUNK_CHARACTERS = 1_000_000  # Keeps a request well below what a node with a small heap accepts.
+MAX_IDS_KEPT = 5
+
+
+@dataclass
+class WriteCounts:
+    read: int = 0
+    indexed: int = 0
+    embedded: int = 0
+    data_hash: str = "0"
+    rejected: dict[str, str] = field(default_factory=dict)
+    repeated: list[str] = field(default_factory=list)
+    """A few ids that were written twice."""
+
+    def add(self, other: "WriteCounts") -> None:
+        self.read += other.read
+        self.indexed += other.indexed
+        self.embedded += other.embedded
+        self.data_hash = combine_hashes([self.data_hash, other.data_hash])
+        self.rejected |= other.rejected
+        self.repeated = (self.repeated + other.repeated)[-MAX_IDS_KEPT:]
+
+
+class ChunkWriter:
+    def __init__(self, client: Client, build: Build, encoder: Encoder, settings: Settings) -> None:
+        self._client, self._alias, self._recipe = client, write_alias(build.index), build.record.recipe
+        embedding = self._recipe.embedding
+        self._encoder = CachedEncoder(
+            encoder, settings.home, prompt=embedding.document_prompt, tokens=embedding.tokens
+        )
+
+    def stop(self) -> None:
+        """Makes calls that are under way end soon."""
+        self._encoder.stopped.set()
+
+    def __call__(
+        self,
+        products: Sequence[Product],
+        known: Mapping[str, Any] | None = None,
+        versions: Versions | None = None,
+    ) -> WriteCounts:
+        """`known` holds vectors that the index already has, by their text."""
+        recipe = self._recipe
+        texts = [model_text(product, recipe.text_style) for product in products]
+        vectors = dict(known or {})
+        new = [text for text in texts if text not in vectors]
+        computed, embedded = self._encoder.encode(new) if new else ((), 0)
+        vectors.update(zip(new, computed, strict=True))
+        documents, repeated = {}, []
+        for product, text in zip(products, texts, strict=True):
+            id = recipe.document_id(product.id, product.locale)
+            if id in documents:
+                repeated.append(id)
+            documents[id] = to_document(product, text, vectors[text], recipe)
+        result = write_documents(self._client, self._alias, documents, versions)
+        data_hash = combine_hashes(document["hash"] for document in documents.values())
+        return WriteCounts(
+            len(products), result.written, embedded, data_hash, result.rejected, repeated + result.overwritten
+        )
+
+
+def chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    chunk: list[T] = []
+    characters = 0
+    for item in items:
+        chunk.append(item)
+        characters += len(str(item))
+        if len(chunk) == CHUNK_PRODUCTS or characters > CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,92 @@
+"""An index that esstack built."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from esstack.core.languages import language_of
+from esstack.core.records import LIST_FIELDS, TEXT_FIELDS, Product, Request
+from esstack.index.analysis import needs_original_text
+from esstack.index.builds import Build
+from esstack.index.connection import Client
+from esstack.index.fields import Field
+from esstack.index.mappings import PRODUCT_FIELDS, to_product
+from esstack.index.reading import get_sources, scan
+from esstack.index.record import IndexConfig
+from esstack.index.requests import Json, multi_match
+from esstack.index.search_index import Encode, SearchIndex, Vectors
+
+
+@dataclass
+class ManagedIndex(SearchIndex):
+    """Bound to one build, so that a swap of the alias cannot mix two builds in one ranking."""
+
+    build: Build
+    keeps_words_whole = True
+
+    @property
+    def word_fields(self) -> list[str]:
+        return list(TEXT_FIELDS)
+
+    @classmethod
+    def of(cls, client: Client, build: Build) -> "ManagedIndex":
+        recipe = build.record.recipe
+        fields = {"id": Field("keyword", "id", "id")}
+        for name, kind in recipe.attributes.items():
+            path = f"attributes.{name}"
+            fields[name] = Field(kind, path, f"{path}.folded" if kind == "keyword" else None)
+        for name in LIST_FIELDS:
+            fields[name] = Field("keyword", f"{name}.keyword", f"{name}.folded")
+        embedding = recipe.embedding
+        vectors = Vectors("vector", embedding.model, embedding.query_prompt, embedding.similarity)
+        return cls(
+            client, build.record.name, build.index, recipe.kind, recipe.locales, recipe.text_style, "id", fields,
+            vectors, recipe.shards, build,
+        )  # fmt: skip
+
+    @property
+    def recipe(self) -> IndexConfig:
+        return self.build.record.recipe
+
+    def restrictions(self, request: Request) -> list[Json]:
+        locale = (
+            [{"term": {"locale": self.recipe.locale_for(request.locale)}}] if len(self.locales) > 1 else []
+        )
+        return [*locale, *super().restrictions(request)]
+
+    def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json:
+        locale = self.recipe.locale_for(request.locale)
+        language = language_of(locale)
+        if self.recipe.analysis != "whitespace" and needs_original_text(request.text, language):
+            return multi_match(request.text, TEXT_FIELDS)
+        fields = [f"terms.{language}.{name}^{weight}" for name, weight in weights.items() if weight]
+        return multi_match(self.recipe.terms(request.text, locale), fields)
+
+    def field_queries(self, request: Request) -> dict[str, Json]:
+        return {name: self.lexical_query(request, {name: 1}) for name in ("all", *TEXT_FIELDS)}
+
+    def tie_break(self) -> Json:
+        return {
+            "sort": ["_score", "id"]
+        }  # Else it is the order of loading, which differs from build to build.
+
+    def check_encoder(self, model: str, weights_hash: str, encode: Encode, document_prompt: str) -> None:
+        self.recipe.embedding.check(model, weights_hash, encode)
+
+    def fetch(self, wanted: Sequence[tuple[Request, Sequence[str]]]) -> list[dict[str, Product]]:
+        keys = [
+            {id: self.recipe.document_id(id, self.recipe.locale_for(request.locale)) for id in ids}
+            for request, ids in wanted
+        ]
+        distinct = list({key: None for by_id in keys for key in by_id.values()})
+        sources = get_sources(self.client, self.target, distinct, PRODUCT_FIELDS)
+        return [
+            {id: to_product(sources[key]) for id, key in by_id.items() if key in sources} for by_id in keys
+        ]
+
+    def products(self) -> Iterator[Product]:
+        return (to_product(hit["_source"]) for hit in scan(self.client, self.target, source=PRODUCT_FIELDS))
+
+    def provenance(self) -> dict[str, Any]:
+        recipe = self.recipe.model_dump(mode="json", exclude={"embedding": {"probe"}})
+        return {"data_hash": self.build.record.data_hash, "recipe": recipe}

@@ -1,0 +1,162 @@
+"""An index opened for searching: what esstack's own indices and other people's have in common."""
+
+import logging
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from esstack.core.errors import DataError
+from esstack.core.progress import log
+from esstack.core.records import Product, Request, TextKind, TextStyle
+from esstack.index.connection import Client
+from esstack.index.fields import Field, filter_clauses
+from esstack.index.reading import multi_search
+from esstack.index.requests import Json
+
+Encode = Callable[[list[str]], Any]
+
+
+@dataclass(frozen=True)
+class Vectors:
+    field: str
+    model: str
+    query_prompt: str | None
+    """None leaves it to the model."""
+    similarity: str
+
+    def cosine(self, score: float) -> float:
+        """From a kNN hit's score, for vectors of unit length."""
+        if self.similarity == "l2_norm":
+            return max(1.5 - 0.5 / score, -1)
+        if self.similarity == "max_inner_product":
+            return score - 1 if score >= 1 else max(1 - 1 / score, -1)
+        return 2 * score - 1
+
+
+@dataclass
+class SearchIndex(ABC):
+    client: Client
+    name: str
+    target: str
+    """What requests are sent to."""
+    kind: TextKind
+    locales: tuple[str, ...]
+    text_style: TextStyle
+    id_field: str
+    fields: Mapping[str, Field]
+    vectors: Vectors | None
+    shards: int
+    _told: set[str] = field(default_factory=set, init=False, compare=False)
+
+    keeps_words_whole: ClassVar[bool] = False
+    """Whether the terms of `word_fields` are known to be the words as written."""
+
+    @property
+    @abstractmethod
+    def word_fields(self) -> list[str]:
+        """The text fields, the title's first."""
+
+    @abstractmethod
+    def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json: ...
+
+    @abstractmethod
+    def field_queries(self, request: Request) -> dict[str, Json]:
+        """A lexical query for each text field alone."""
+
+    @abstractmethod
+    def check_encoder(self, model: str, weights_hash: str, encode: Encode, document_prompt: str) -> None:
+        """Raises unless this is the model that made the index's vectors."""
+
+    @abstractmethod
+    def fetch(self, wanted: Sequence[tuple[Request, Sequence[str]]]) -> list[dict[str, Product]]:
+        """For each (request, ids), those products by id; all in one round trip."""
+
+    @abstractmethod
+    def products(self) -> Iterator[Product]: ...
+
+    @abstractmethod
+    def provenance(self) -> dict[str, Any]:
+        """What tells this index's content from another's, for the record of a result."""
+
+    def searching(self, text_fields: Sequence[str]) -> "SearchIndex":
+        """This index with other boosts on its text fields, where those come from the settings."""
+        return self
+
+    def tell(self, notice: str, level: int = logging.INFO) -> None:
+        """Once, however many pipelines are built on this index."""
+        if notice not in self._told:
+            self._told.add(notice)
+            log.log(level, "%s", notice)
+
+    def count(self) -> int:
+        return int(self.client.count(index=self.target)["count"])
+
+    def restrictions(self, request: Request) -> list[Json]:
+        """The filters that every retriever applies before it ranks."""
+        filters = filter_clauses(request.scope, self.fields) + filter_clauses(request.filters, self.fields)
+        if request.candidates is not None:
+            filters.append(self.by_id(request.candidates))
+        return filters
+
+    def by_id(self, ids: Sequence[str]) -> Json:
+        field = self.fields.get(self.id_field)
+        return {"terms": {self.id_field: field.possible_codes(ids) if field else list(ids)}}
+
+    def present(self, request: Request) -> set[str]:
+        """Which of the request's candidates the index holds."""
+        body = {"query": {"bool": {"filter": self.restrictions(request)}}}
+        return set(self.search([(request, body | self.one_of_each(request.candidates or ()), 0)])[0])
+
+    def one_of_each(self, ids: Sequence[str]) -> Json:
+        """Search options under which each of these products has a hit."""
+        return {"size": len(ids)}
+
+    def search(self, searches: Sequence[tuple[Request, Json, int]]) -> list[dict[str, float]]:
+        """For each (request, body, size), scores by product id in the server's order; all in one round trip."""
+        options = {"track_total_hits": False} | self.ids_only()
+        hit_lists = multi_search(
+            self.client,
+            [
+                (
+                    f"the search for '{request.text[:200]}'",
+                    self.header(request),
+                    {"size": size} | body | options,
+                )
+                for request, body, size in searches
+            ],
+        )
+        found: list[dict[str, float]] = [{} for _ in hit_lists]
+        for scores, hits in zip(found, hit_lists, strict=True):
+            for hit in hits:
+                scores.setdefault(self.id_of(hit), hit["_score"] or 0.0)  # Variants may share an id.
+        return found
+
+    def tie_break(self) -> Json:
+        """Options that decide which of equally good hits make the cut."""
+        return {}
+
+    def ids_only(self) -> Json:
+        """Loading stored fields would take longer than the search, so ids come from doc values where they can."""
+        return (
+            {"_source": False}
+            if self.id_field == "_id"
+            else {"stored_fields": "_none_", "docvalue_fields": [self.id_field]}
+        )
+
+    def id_of(self, hit: Json) -> str:
+        if self.id_field == "_id":
+            return str(hit["_id"])
+        if self.id_field not in hit.get("fields", {}):
+            raise DataError(
+                f"A document of '{self.name}' has no {self.id_field}. Name an id field that all have."
+            )
+        return str(hit["fields"][self.id_field][0])
+
+    def header(self, request: Request) -> Json:
+        # Replicas hold different HNSW graphs: one query always goes to the same ones, so it repeats itself.
+        header = {"index": self.target, "preference": f"q{zlib.crc32(request.text.encode())}"}
+        if self.shards > 1:
+            header["search_type"] = "dfs_query_then_fetch"  # BM25 from the whole index's statistics.
+        return header

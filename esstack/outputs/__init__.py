@@ -1,5 +1,0 @@
-"""The one way that commands write what they found."""
-
-from esstack.outputs.folder import OutputFolder, finish_interrupted, require_new
-
-__all__ = ["OutputFolder", "finish_interrupted", "require_new"]

@@ -1,0 +1,97 @@
+"""Joins a model's scores with what retrieval knew. On product data the model alone can lose to BM25."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esstack.core.records import LIST_SEPARATOR, Product, Ranking, Request, Step
+from esstack.ranking.fusion import linear_fusion
+from esstack.ranking.understanding.negation import negation_score, on_subject
+
+Vector = NDArray[np.float64]
+
+WORD = re.compile(r"\w+")
+SHARPNESS = 4  # Only titles that are much alike count as neighbours.
+DOUBT = 0.3**SHARPNESS  # A product whose best likeness is below 0.3 is barely moved.
+MAX_NEIGHBOURS = 200  # The comparison is of all with all.
+SHORTLIST_SHARE = (
+    0.6  # Before the model has read them, a product's silence may mean that it is off the subject.
+)
+SUBJECT_SHARE = 0.8
+PREFERENCE = 0.5
+
+
+@dataclass(frozen=True)
+class ScoreInterpolation:
+    model_share: float
+    """At 1 the raw logits alone decide."""
+    retrieval_weights: Mapping[str, float]
+    """The earlier stages, by name, whose scores make up the rest."""
+    neighbour_weight: float = 0.0
+    negation_weight: float = 0.0
+    """Retrieval and models alike read "without lid" much as "lid"."""
+
+    def shortlist(self, request: Request, ranking: Ranking, reach: int, depth: int) -> list[Product]:
+        """What the model should read. For a negation, retrieval's top is full of what was ruled out."""
+        if not request.negation or len(ranking.ids) <= depth:
+            return ranking.head(depth)
+        products = ranking.head(reach)
+        scores = standardised(self.retrieval_scores(ranking, ranking.ids[:reach]))
+        scores += SHORTLIST_SHARE * self.negation_weight * negation_scores(request, products)
+        return [products[at] for at in sorted(np.argsort(-scores, kind="stable")[:depth])]
+
+    def scores(self, request: Request, ranking: Ranking, logits: Mapping[str, float]) -> dict[str, float]:
+        scores, ids = np.array(list(logits.values()), np.float64), list(logits)
+        if self.model_share < 1 and ids:
+            products = [ranking.products[id] for id in ids]
+            prior = standardised(self.retrieval_scores(ranking, ids))
+            scores = self.model_share * standardised(scores) + (1 - self.model_share) * prior
+            if self.neighbour_weight:
+                near = slice(MAX_NEIGHBOURS)
+                titles = [product.title for product in products[near]]
+                scores[near] += self.neighbour_weight * (neighbour_shares(titles) @ scores[near])
+            if request.negation:
+                # Every score so far also rewards the word that was ruled out. The wanted words alone do not.
+                subject = np.array([on_subject(product, request.negation) for product in products])
+                verdicts = negation_scores(request, products) + SUBJECT_SHARE * subject
+                scores += self.negation_weight * max(scores.std(), 0.5) * verdicts
+            if request.preferred:
+                scores += PREFERENCE * np.array([is_preferred(request, product) for product in products])
+        return dict(zip(ids, scores.tolist(), strict=True))
+
+    def retrieval_scores(self, ranking: Ranking, ids: Sequence[str]) -> Vector:
+        lists = [step for step in ranking.steps if step.name in self.retrieval_weights]
+        if not lists:  # Someone's own retriever: only its order is sure to mean anything.
+            return np.array(list(Step.in_order("", ids).scores.values()))
+        fused = linear_fusion(lists, [self.retrieval_weights[step.name] for step in lists])
+        return np.array([fused.get(id, 0.0) for id in ids])
+
+
+def negation_scores(request: Request, products: Sequence[Product]) -> Vector:
+    negation = request.negation
+    return np.array([negation_score(product, negation) if negation else 0.0 for product in products])
+
+
+def is_preferred(request: Request, product: Product) -> bool:
+    return any(value in product.value(field).split(LIST_SEPARATOR) for field, value in request.preferred)
+
+
+def standardised(values: Vector) -> Vector:
+    return np.asarray((values - values.mean()) / max(values.std(), 1e-9))
+
+
+def neighbour_shares(titles: Sequence[str]) -> Vector:
+    """Row i averages over the products whose titles are like i's: like products tend to be alike in relevance."""
+    columns: dict[str, int] = {}
+    words = [[columns.setdefault(w, len(columns)) for w in WORD.findall(title.lower())] for title in titles]
+    has_word = np.zeros((len(titles), len(columns)))
+    for row, present in zip(has_word, words, strict=True):
+        row[present] = 1
+    counts = has_word.sum(axis=1).clip(1)
+    # einsum keeps to this thread; a matrix product would wake BLAS threads that then spin on the model's cores.
+    likeness = (np.einsum("iw,jw->ij", has_word, has_word) / np.sqrt(np.outer(counts, counts))) ** SHARPNESS
+    np.fill_diagonal(likeness, 0)
+    return np.asarray(likeness / (likeness.sum(axis=1, keepdims=True) + DOUBT))

@@ -1,0 +1,1 @@
+"""The HTTP service, and all that only it needs."""

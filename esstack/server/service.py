@@ -1,0 +1,168 @@
+"""Answers searches from the same pipeline as `search` and `evaluate`, and keeps up with its index."""
+
+import contextlib
+import random
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from esstack.core.errors import EsstackError, UsageError
+from esstack.core.progress import log
+from esstack.core.records import Hit, Product, Ranking, Request, Step
+from esstack.core.settings import Settings
+from esstack.index.errors import RefusedError
+from esstack.ranking.contracts import BASELINE
+from esstack.ranking.cross_encoder import CrossEncoderReranker
+from esstack.ranking.matches import PageRequest, page_of, ranked_matches
+from esstack.ranking.pipeline import Pipeline, check_query
+from esstack.server.click_log import ClickLog
+from esstack.server.experiments import swap_draw, swap_first, team_draft
+from esstack.server.fallbacks import forgiving
+
+REFRESH_SECONDS = 1.0
+DOCUMENTS_AT_ONCE = 32
+
+
+class OutOfTimeError(EsstackError):
+    pass
+
+
+@dataclass(frozen=True)
+class Page:
+    hits: list[Hit]
+    total: int
+    ranking: Ranking
+    facets: dict[str, Any] = field(default_factory=dict)
+    query_id: str | None = None
+
+
+class Service:
+    def __init__(self, openers: Sequence[Callable[[], Pipeline]], settings: Settings, workers: int) -> None:
+        """A second opener gives the pipeline to interleave with the first."""
+        self.settings, self._openers, self._workers = settings, openers, workers
+        self.log = ClickLog(settings.click_log) if settings.click_log else None
+        if not self.log and (len(openers) > 1 or settings.swap_rate):
+            raise UsageError("Interleaving and swaps tell nothing without clicks. Set --click-log too.")
+        self._pools: dict[str, ThreadPoolExecutor] = {}
+        self._opened: list[Pipeline] = []
+        self.pipelines: list[Pipeline] = []
+        self._refreshing = threading.Lock()
+        self._stopped = threading.Event()
+        self.trouble: str | None = None
+        self.refresh()
+        threading.Thread(target=self._keep_up, daemon=True).start()
+
+    def close(self) -> None:
+        self._stopped.set()
+        for pool in self._pools.values():
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def refresh(self) -> None:
+        """A new build serves only once its models are loaded and it has answered a query."""
+        with self._refreshing:
+            opened = [open_pipeline() for open_pipeline in self._openers]
+            if list(map(id, opened)) == list(map(id, self._opened)):
+                return
+            for pipeline in opened:
+                # A template may need a parameter that only callers give.
+                with contextlib.suppress(UsageError):
+                    pipeline.warm_up(Request("warm up"))
+                for stage in pipeline.rerankers:
+                    if isinstance(stage, CrossEncoderReranker):
+                        stage.logits("warm up", [Product("", "warm up")] * stage.depth)
+            self.pipelines = [forgiving(pipeline, self._pools, self._workers) for pipeline in opened]
+            self._opened = opened
+
+    def deadline(self) -> float:
+        return time.monotonic() + self.settings.deadline_ms / 1000
+
+    def search(
+        self, request: Request, window: PageRequest, stage: str | None = None, client_id: str = ""
+    ) -> Page:
+        try:
+            return self._search(request, window, stage, client_id)
+        except RefusedError as refusal:
+            if refusal.status != 404:
+                raise
+        self.refresh()  # The build was deleted before the next regular look.
+        return self._search(request, window, stage, client_id)
+
+    def side_by_side(self, request: Request, top: int) -> Ranking:
+        """Every stage's answer, with the products at the top of each."""
+        pipeline = self.pipelines[0]
+        (ranking,) = pipeline.run([request])
+        apart = [
+            pipeline.run([request if name == BASELINE else ranking.request or request], name)[0].steps[-1]
+            for name in pipeline.stages[: len(pipeline.retrievers) - 1]
+        ]
+        steps = (
+            *apart,
+            *(step for step in ranking.steps if step.name not in {other.name for other in apart}),
+        )
+        shown = Step("", tuple({id: None for step in steps for id in step.ids[:top]}))
+        (filled,) = pipeline.with_products([request], [ranking.then(shown)], len(shown.ids))
+        return replace(filled, steps=steps)
+
+    def rerank(self, query: str, documents: Sequence[str], tokens: int, deadline: float) -> list[float]:
+        """The cross-encoder's raw logits."""
+        check_query(query)
+        stage = next((s for s in self._opened[0].rerankers if isinstance(s, CrossEncoderReranker)), None)
+        if stage is None:
+            raise UsageError("This service runs no cross-encoder.")
+        logits = [np.empty(0, np.float32)]
+        for start in range(0, len(documents), DOCUMENTS_AT_ONCE):
+            if time.monotonic() > deadline:
+                raise OutOfTimeError(
+                    f"Only {start} of {len(documents)} documents were scored in time. Send fewer, lower "
+                    "max_tokens_per_doc, or raise the service's deadline_ms."
+                )
+            logits.append(stage.model.logits(query, documents[start : start + DOCUMENTS_AT_ONCE], tokens))
+        return [float(logit) for logit in np.concatenate(logits)]
+
+    def _search(self, request: Request, window: PageRequest, stage: str | None, client_id: str) -> Page:
+        pipeline, *rivals = self.pipelines
+        ranked = ranked_matches(pipeline, request, stage)
+        ranking = ranked.ranking
+        notes: dict[str, Any] = {"filters": request.filters, "sort": window.sort, "stage": stage}
+        if request.locale:
+            notes["locale"] = request.locale
+        teams: dict[str, str] = {}
+        if stage is None and window.sort is None and ranking.ids:
+            draw = random.Random(repr((client_id, request.text, request.filters)))
+            if rivals:
+                teams = team_draft(ranking.ids, ranked_matches(rivals[0], request, None).ranking.ids, draw)
+                ranking = ranking.then(Step("interleaved", tuple(teams)))
+            elif (
+                dice := swap_draw(draw, client_id, window.offset, window.size)
+            ) and dice.random() < self.settings.swap_rate:
+                ids, notes["swapped_with"] = swap_first(ranking.ids, dice)
+                ranking = ranking.then(Step("swapped", tuple(ids)))
+        matches = page_of(pipeline, request, ranking, window, ranked.unfiltered)
+        (shown,) = pipeline.with_products(
+            [request], [ranking.then(Step("", tuple(matches.ids)))], window.size
+        )
+        hits = [
+            replace(hit, stages={name: at for name, at in hit.stages.items() if name}) for hit in shown.hits()
+        ]
+        if teams:
+            notes["teams"] = [teams.get(id, "") for id in matches.ids]
+        query_id = (
+            self.log.search(request.text, client_id, matches.ids, window.offset, notes) if self.log else None
+        )
+        return Page(hits, matches.total, ranking, matches.facets, query_id)
+
+    def _keep_up(self) -> None:
+        while not self._stopped.wait(REFRESH_SECONDS):
+            try:
+                self.refresh()
+                trouble = None
+            except Exception as error:  # Whatever it is, this thread must live to follow the next swap.
+                trouble = str(error) or repr(error)
+            if trouble != self.trouble:
+                log.warning("%s", trouble or "Elasticsearch answers again.")
+            self.trouble = trouble

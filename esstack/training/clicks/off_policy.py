@@ -1,0 +1,93 @@
+"""What a ranking would have earned from the log's searches, had it been the one that was shown."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from esstack.data.clicks import Clicks, Numbers
+from esstack.evaluation.statistics import Estimate
+from esstack.training.clicks.click_counts import CountsByQuery, count_clicks, searches
+from esstack.training.clicks.position_bias import PositionBias
+
+TOP = 10
+Orders = Mapping[int, Sequence[str]]
+"""By query."""
+
+
+@dataclass(frozen=True)
+class PolicyValue:
+    """The worth of the clicks in the top ten, for one search."""
+
+    logged: float
+    """What the log's own order earned."""
+    ips: float
+    """A product that was never shown earns nothing, so this is a lower estimate."""
+    ips_interval: list[float]
+    snips: float
+    """Such a product earns as those that were shown."""
+    snips_interval: list[float]
+    coverage: float
+    """The share of the ranking's looks that fall on products that the log showed for the query."""
+    queries: int
+
+    def __str__(self) -> str:
+        return (
+            "{ips:.3f} a search by IPS (95% interval {ips_interval[0]:.3f} to {ips_interval[1]:.3f}) and "
+            "{snips:.3f} by SNIPS ({snips_interval[0]:.3f} to {snips_interval[1]:.3f}), where the log earned "
+            "{logged:.3f}; the log covers {coverage:.0%} of its top, on {queries:,} queries"
+        ).format(**vars(self))
+
+
+def estimate_value(clicks: Clicks, bias: PositionBias, orders: Orders) -> PolicyValue:
+    tallies, counts, propensity = (
+        count_clicks(clicks, bias),
+        searches(clicks),
+        bias.propensity(np.arange(1, TOP + 1)),
+    )
+    traffic = np.array([counts[query] for query in orders])
+    earned = _earnings(tallies, propensity, orders)
+    possible = np.array([propensity[: len(ids)].sum() for ids in orders.values()])
+    covered = np.array(
+        [
+            sum(look for look, id in zip(propensity, ids, strict=False) if id in tallies[q])
+            for q, ids in orders.items()
+        ]
+    )
+    coverage = float(traffic @ covered / max(traffic @ possible, 1e-9))
+    ips = Estimate.of(earned, traffic)
+    scale = 1 / coverage if coverage else 0.0
+    # The delta method: the coverage is an estimate too.
+    snips = Estimate.of(
+        scale * (earned + ips.mean * (1 - scale * covered / max(traffic @ possible / traffic.sum(), 1e-9))),
+        traffic,
+    )
+    in_top = np.isin(clicks.query, list(orders)) & (clicks.position <= TOP)
+    logged = float(clicks.reward[in_top].sum() / traffic.sum())
+    return PolicyValue(
+        logged,
+        ips.mean,
+        ips.interval(0, np.inf),
+        ips.mean * scale,
+        snips.interval(0, np.inf),
+        coverage,
+        len(orders),
+    )
+
+
+def earnings_among_shown(clicks: Clicks, bias: PositionBias, orders: Orders) -> Numbers:
+    """For each query, with the products that were never shown taken out: else the log's own ranker would win."""
+    tallies = count_clicks(clicks, bias)
+    shown = {query: [id for id in ids if id in tallies[query]] for query, ids in orders.items()}
+    return _earnings(tallies, bias.propensity(np.arange(1, TOP + 1)), shown)
+
+
+def _earnings(tallies: CountsByQuery, propensity: Numbers, orders: Orders) -> Numbers:
+    return np.array(
+        [
+            sum(look * own[id].ips_ctr for look, id in zip(propensity, ids, strict=False) if id in own)
+            for query, ids in orders.items()
+            for own in [tallies[query]]
+        ],
+        float,
+    )

@@ -1,1 +1,0 @@
-"""The HTTP service: parse, call the library, reply."""
