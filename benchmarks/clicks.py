@@ -12,13 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import local_stack, parser, print_table, seconds
-from esstack.core.records import Request
+from esstack.core import Request
 from esstack.data.click_files import read_clicks
 from esstack.data.tables.table import Dialect
-from esstack.evaluation.cross_validation import fold_numbers
-from esstack.evaluation.evaluate import EvalSet, Protocol
+from esstack.evaluation.cross_validation import splits
+from esstack.evaluation.eval_set import EvalSet, Protocol
 from esstack.evaluation.statistics import Estimate
-from esstack.ranking.builder import learning_point
 from esstack.ranking.learned.columns import matrix
 from esstack.ranking.learned.features import PRIOR
 from esstack.training.clicks.learning import CORRECTIONS, learn
@@ -44,14 +43,14 @@ class Prepared:
     """Each query's features, and each logging ranker's order, by the query's text."""
 
     def __init__(self, stack, index):
-        before, features = learning_point(stack.pipeline(index).index, stack.settings, stack.models)
-        eval_set = EvalSet(before, stack.judgments(index), Protocol())
+        before, features = stack.builder(index).learning_point()
+        eval_set = EvalSet(before.index, stack.judgments(index), Protocol())
         self.query_ids, self.scorer, self.candidates, self.gains = {}, eval_set.scorer, {}, {}
         self.orders = {"bm25": {}, "stack": {}}
         best = max(gain for gains in eval_set.scorer.gains.values() for gain in gains.values())
         for id, request in eval_set.requests.items():
             text, (ranking,) = " ".join(request.text.lower().split()), before.run([request])
-            self.query_ids[text], self.candidates[text] = id, features.of(ranking.request, ranking)
+            self.query_ids[text], self.candidates[text] = id, features.of(ranking)
             self.gains[text] = {product: gain / best for product, gain in eval_set.scorer.gains[id].items()}
             self.orders["bm25"][text], self.orders["stack"][text] = ranking.step("bm25").ids, ranking.ids
 
@@ -87,7 +86,7 @@ def bias_rows(name, data, seeds):
 def cross_validated(data, log, seed):
     """For each correction, every query's nDCG@10 by a model that saw none of its clicks, and seconds a model."""
     texts = list(data.candidates)
-    fold_of = dict(zip(texts, fold_numbers(texts, FOLDS, seed), strict=True))
+    fold_of = dict(zip(texts, np.argmax(splits(texts, FOLDS, seed), axis=0), strict=True))
     folds = np.array([fold_of[request.text] for request in log.requests])[log.query]
     candidates = {query: data.candidates[request.text] for query, request in enumerate(log.requests)}
     orders, spent = {correction: {} for correction in CORRECTIONS}, dict.fromkeys(CORRECTIONS, 0)

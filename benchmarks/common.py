@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from esstack import Stack
-from esstack.evaluation.report.tables import aligned
+from esstack.core.frames import aligned
 from esstack.index.local import LocalServer
 from esstack.models.compiled.engines import usable_cores
 

@@ -32,7 +32,7 @@ class Contest:
         self.judgments = replace(judgments, queries=self.queries)
         self.timed = random.Random(42).sample(self.queries, min(TIMED_QUERIES, len(self.queries)))
         self.candidates = {query.id: candidates(self.pipeline, query) for query in self.queries}
-        self.reranker = self.pipeline.rerankers[0]
+        self.rescorer, self.reranker = self.pipeline.rerankers
 
     def ndcg(self, run):
         judged = replace(self.judgments, queries=[query for query in self.queries if query.id in run])
@@ -42,8 +42,11 @@ class Contest:
         return [model_text(product) for product in self.candidates[query.id].head(depth)]
 
     def our_ms(self, query):
-        """Condensing, the model and the blend. Like the others, it is handed the candidates' text."""
-        return 1000 * seconds(self.reranker.rerank, [Request(query.text)], [self.candidates[query.id]])
+        """Rescoring, condensing, the model and the blend. Like the others, it is handed the candidates' text."""
+        requests, rankings = [Request(query.text)], [self.candidates[query.id]]
+        return 1000 * seconds(
+            lambda: self.reranker.rerank(requests, self.rescorer.rerank(requests, rankings))
+        )
 
     def in_turn(self, *sides):
         """Median ms of each side. They take turns, so that a drift of the machine hits all alike."""
@@ -66,8 +69,8 @@ class Contest:
             }
             for depth in PEER_DEPTHS:
                 for grid, blend in (
-                    (alone, replace(self.reranker.blend, model_share=1)),
-                    (lent, self.reranker.blend),
+                    (alone, replace(self.reranker.interpolation, model_share=1)),
+                    (lent, self.reranker.interpolation),
                 ):
                     steps = {
                         id: blend.scores(
@@ -80,13 +83,12 @@ class Contest:
 
 
 def candidates(pipeline, query):
-    requests = [Request(query.text)]
-    return pipeline.with_products(requests, pipeline.run(requests, "hybrid"), max(PEER_DEPTHS))[0]
+    return pipeline.with_products(pipeline.run([Request(query.text)], "hybrid"), max(PEER_DEPTHS))[0]
 
 
 def same_work(contest, peers, peak):
     """Returns the peers, fastest first."""
-    tokens, depth = contest.reranker.reading.tokens, contest.reranker.depth
+    tokens, depth = contest.reranker.truncation.tokens, contest.reranker.depth
     model = contest.stack.models.cross_encoder(contest.reranker.model_name)
     ours, *theirs = contest.in_turn(
         lambda query: 1000 * seconds(model.logits, query.text, contest.texts(query, depth), tokens),
@@ -141,7 +143,7 @@ def at_equal_quality(contest, peer, reference):
     ours, *theirs = contest.in_turn(
         contest.our_ms, *(contest.peer_side(peer, *rival[2:4]) for rival in rivals)
     )
-    setting = f"{contest.reranker.depth} x {contest.reranker.reading.tokens}, default"
+    setting = f"{contest.reranker.depth} x {contest.reranker.truncation.tokens}, default"
     rows = [["esstack", setting, f"{quality:.3f}", f"{on_timed:.3f}", f"{ours:.1f}", ""]]
     for (title, setting, _, _, ndcg), ms in zip(rivals, theirs, strict=True):
         rows.append([title, setting, f"{ndcg:.3f}", "", f"{ms:.1f}", f"{ms / ours:.1f}x"])

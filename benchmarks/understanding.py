@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.common import local_stack, parser, print_table, seconds
 from esstack import Request
-from esstack.core.records import JudgedQuery, Judgments
-from esstack.evaluation.evaluate import EvalSet, Protocol
+from esstack.core import JudgedQuery, Judgments
+from esstack.evaluation.eval_set import EvalSet, Protocol
 from esstack.evaluation.report.tables import rewriter_table
-from esstack.evaluation.running import run_plainly
+from esstack.evaluation.running import run_of
 from esstack.ranking.understanding.codes import CHUNK, is_code
 
 EVERY_REWRITER = ["spelling", "constraints", "codes", "names", "negation"]
@@ -37,9 +37,9 @@ def mistyped(text, draw):
 
 
 def scores(pipeline, judgments):
-    trial = EvalSet(pipeline, judgments, Protocol())
-    values = trial.scorer.values("ndcg@10", run_plainly(pipeline, trial.requests, None, None))
-    return dict(zip(trial.scorer.query_ids, values, strict=True))
+    eval_set = EvalSet(pipeline.index, judgments, Protocol())
+    values = eval_set.scorer.values("ndcg@10", run_of(pipeline, eval_set.requests))
+    return dict(zip(eval_set.scorer.query_ids, values, strict=True))
 
 
 def real_queries(stack, name):

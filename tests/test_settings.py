@@ -5,7 +5,7 @@ import pytest
 
 from esstack import Settings
 from esstack.core.errors import UsageError
-from esstack.core.settings.defaults import choose
+from esstack.core.settings.defaults import text_defaults
 
 
 def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
@@ -40,7 +40,7 @@ def test_no_message_shows_a_secret():
     [(["us"], False), (["en-gb"], False), (["es"], True), (["fi"], True), (["us", "jp"], True)],
 )
 def test_only_english_gets_the_english_models(locales, multilingual):
-    choices = choose(Settings.load(), "products", locales)
+    choices = text_defaults(Settings.load(), "products", locales)
     assert ("multilingual" in choices.encoder) == ("mmarco" in choices.reranker) == multilingual
 
 

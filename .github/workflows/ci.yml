@@ -34,5 +34,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/huggingface
-          key: models-${{ hashFiles('esstack/defaults.py') }}
+          key: models-${{ hashFiles('esstack/core/settings/defaults.py') }}
       - run: .ci/run

@@ -17,8 +17,7 @@ from esstack.cli.sample_queries import sample_queries
 from esstack.cli.search import search
 from esstack.cli.serve import export, serve
 from esstack.cli.server import server
-from esstack.cli.train import train
-from esstack.cli.train.clicks import review_clicks
+from esstack.cli.train import review_clicks, train
 from esstack.cli.tune import sweep, tune
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 OF_SCORING = ("judgments", "queries", "columns", "answers", "relevant_from", "sample", "seed")
 
 
-@click.command()
+@options.command()
 @click.argument("question", required=False)
 @options.index_option
 @options.setting(

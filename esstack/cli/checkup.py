@@ -8,7 +8,7 @@ from functools import partial
 from esstack.core.errors import EsstackError
 from esstack.core.languages import LANGUAGE_NAMES
 from esstack.core.settings import Settings
-from esstack.core.settings.defaults import choose
+from esstack.core.settings.defaults import text_defaults
 from esstack.index import capabilities
 from esstack.index.builds import list_builds
 from esstack.index.connection import Client, connect
@@ -42,7 +42,7 @@ def check_up(settings: Settings) -> list[Check]:
             "indices": _indices,
         }
         checks += [_check(name, partial(ask, client)) for name, ask in questions.items()]
-    choices = choose(settings, "products", ["us"])
+    choices = text_defaults(settings, "products", ["us"])
     checks.append(_check("encoder", partial(_model, choices.encoder, "encoder", settings)))
     checks.append(_check("reranker", partial(_model, choices.reranker, "cross_encoder", settings)))
     checks.append(_check("llm", partial(check_llm, settings)))
@@ -95,7 +95,8 @@ def _model(name: str, kind: Kind, settings: Settings) -> str:
 def check_llm(settings: Settings) -> str:
     if not settings.llm:
         return "none set; --llm adds the stage"
+    from esstack.models.llm.client import Llm
     from esstack.ranking.llm.stage import LlmReranker
 
-    LlmReranker(settings)
+    LlmReranker(Llm(settings.llm, settings), settings)
     return f"{settings.llm} is ready"

@@ -6,7 +6,7 @@ import click
 from esstack.cli import options
 
 
-@click.command()
+@options.command()
 @click.argument("a")
 @click.argument("b", required=False)
 @click.option(

@@ -10,7 +10,7 @@ from esstack.cli.ingest import describe_ingest, source_options
 from esstack.cli.server import local_server
 
 
-@click.command()
+@options.command()
 @click.option(
     "--data",
     "source",

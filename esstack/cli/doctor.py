@@ -5,13 +5,13 @@ import click
 from esstack.cli import options
 
 
-@click.command()
+@options.command()
 @options.llm_options
 @options.common_options
 def doctor(as_json: bool) -> None:
     """Say what this set-up can do, and how to mend what it cannot."""
     from esstack.cli.checkup import check_up
-    from esstack.evaluation.report.tables import aligned
+    from esstack.core.frames import aligned
 
     checks = check_up(options.load_settings())
     healthy = all(check.ok for check in checks)

@@ -15,7 +15,7 @@ def out_option(default: str) -> options.Decorator:
     )
 
 
-@click.command()
+@options.command()
 @click.option("--index", metavar="NAME", help="The index's name.")
 @out_option("results")
 @options.judgment_options
@@ -70,7 +70,7 @@ def show_results(results: Any, out: Path, as_json: bool) -> None:
     options.show(as_json, results.summary(), f"{results}\n\nReport: {out.absolute() / REPORT_FILE}")
 
 
-@click.command()
+@options.command()
 @click.argument("qrels", type=options.existing_file)
 @click.argument("run", type=options.existing_file)
 @options.scoring_options
@@ -81,21 +81,7 @@ def score(as_json: bool, **arguments: Any) -> None:
     \b
     esstack score results/qrels.txt results/runs/bm25.trec --metric map
     """
-    from esstack.evaluation.report.tables import aligned, metric_title, protocol_text
-    from esstack.evaluation.score import score as score_files
+    from esstack.evaluation.score import score as score_run
 
-    result = score_files(**arguments)
-    intervals = {name: "{:.4f}-{:.4f}".format(*bounds) for name, bounds in result.intervals.items()}
-    rows = [
-        [metric_title(name), f"{value:.4f}", intervals.get(name, "")]
-        for name, value in result.metrics.items()
-    ]
-    lines = [aligned([["Metric", "Mean", "95% interval"], *rows])]
-    lines.append(protocol_text(result.protocol))
-    for ids, outcome in (
-        (result.empty_queries, "judged queries have no hits and score 0"),
-        (result.unjudged_queries, "queries have no judgments and are left out"),
-    ):
-        if ids:
-            lines.append(f"{len(ids):,} {outcome}: {', '.join(ids[:5])}{', ...' * (len(ids) > 5)}")
-    options.show(as_json, asdict(result), "\n".join(lines))
+    result = score_run(**arguments)
+    options.show(as_json, asdict(result), str(result))

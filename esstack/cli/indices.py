@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 locale_option = click.option("--locale", default="", help="Which locale, if the index has several.")
 
 
-@click.command()
+@options.command()
 @click.argument("source", type=options.existing_file)
 @options.index_option
 @options.catalogue_file_options
@@ -35,7 +35,7 @@ def update(as_json: bool, **arguments: Any) -> None:
     _show_update(options.open_stack().update(**arguments), as_json)
 
 
-@click.command()
+@options.command()
 @click.argument("ids", nargs=-1)
 @options.index_option
 @click.option("--from", "file", type=options.existing_file, help="A file of ids: one a line, or a table.")
@@ -53,7 +53,7 @@ def delete(as_json: bool, ids: tuple[str, ...], file: Path | None, **arguments: 
     _show_update(options.open_stack().delete(ids, file=file, **arguments), as_json)
 
 
-@click.command()
+@options.command()
 @click.argument("source")
 @options.index_option
 @options.external_text_options
@@ -73,11 +73,11 @@ def copy(as_json: bool, **arguments: Any) -> None:
     _show_update(options.open_stack().copy(**arguments), as_json)
 
 
-@click.command()
+@options.command()
 @options.common_options
 def indices(as_json: bool) -> None:
     """List the indices that esstack made."""
-    from esstack.evaluation.report.tables import aligned
+    from esstack.core.frames import aligned
 
     rows = [_facts(build) for build in options.open_stack().builds()]
     table = (
@@ -88,7 +88,7 @@ def indices(as_json: bool) -> None:
     options.show(as_json, {"indices": rows}, aligned(table, 5) or "There are none yet.")
 
 
-@click.command()
+@options.command()
 @options.index_option
 @options.common_options
 def rollback(as_json: bool, index: str) -> None:
@@ -98,7 +98,7 @@ def rollback(as_json: bool, index: str) -> None:
     options.show(as_json, _facts(build) | {"state": "serving"}, text)
 
 
-@click.command()
+@options.command()
 @options.index_option
 @options.common_options
 def drop(as_json: bool, index: str) -> None:

@@ -33,7 +33,7 @@ source_options = options.combined(
 )
 
 
-@click.command()
+@options.command()
 @click.argument("source")
 @options.index_option
 @source_options

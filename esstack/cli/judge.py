@@ -10,7 +10,7 @@ new_file = click.Path(dir_okay=False, path_type=Path)
 ONLY_FOR_LABELLING = ("out", "log", "pairs", "blind", "blind_size")
 
 
-@click.command()
+@options.command()
 @click.option("--index", metavar="NAME", help="The index's name.")
 @click.option(
     "--llm",
@@ -105,5 +105,4 @@ def judge(as_json: bool, calibrate: bool, write_rubric: Path | None, **arguments
                     f"--calibrate labels no new pairs; leave out --{name.replace('_', '-')}."
                 )
             del arguments[name]
-    result = stack.calibrate(**arguments) if calibrate else stack.judge(**arguments)
-    options.show(as_json, result.to_json(), str(result))
+    options.report(as_json, stack.calibrate(**arguments) if calibrate else stack.judge(**arguments))

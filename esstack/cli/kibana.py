@@ -5,7 +5,7 @@ import click
 from esstack.cli import options
 
 
-@click.command()
+@options.command()
 @click.argument("results", type=click.Path(path_type=Path), default="results")
 @click.option("--index", metavar="NAME", help="Refuse results that are not of this index.")
 @options.setting("--kibana-url", "The cluster's Kibana.  [default: http://127.0.0.1:5601]", metavar="URL")

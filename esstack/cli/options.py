@@ -5,17 +5,45 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
-    from esstack.api import Stack
     from esstack.core.settings import Settings
+    from esstack.stack import Stack
 
 Decorator = Callable[[Any], Any]
-SETTINGS = "esstack.core.settings"
+SETTINGS = "settings"
+
+
+class Command(click.Command):
+    """Its help lists its own options first, and then the shared ones under their headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if row := parameter.get_help_record(ctx):
+                sections.setdefault(_headings.get(parameter, "Options"), []).append(row)
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+command = partial(click.command, cls=Command)
+_headings: dict[click.Parameter, str] = {}
+
+
+def section(heading: str, *decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        before = len(vars(function).get("__click_params__", ()))
+        for parameter in combined(*decorators)(function).__click_params__[before:]:
+            _headings.setdefault(parameter, heading)
+        return function
+
+    return apply
 
 
 def combined(*decorators: Decorator) -> Decorator:
@@ -57,7 +85,7 @@ def load_settings() -> Settings:
 
 
 def open_stack() -> Stack:
-    from esstack.api import Stack
+    from esstack.stack import Stack
 
     return Stack(**given_settings())
 
@@ -71,6 +99,10 @@ def judged(stack: Stack, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def show(as_json: bool, data: Any, text: str) -> None:
     click.echo(json.dumps(data, indent=2, ensure_ascii=False, default=str) if as_json else text)
+
+
+def report(as_json: bool, result: Any) -> None:
+    show(as_json, result.to_json(), str(result))
 
 
 def printable(text: str) -> str:
@@ -109,7 +141,8 @@ parameter_option = click.option(
     callback=_split_pairs,
     help="A value for the template.",
 )
-dialect_options = combined(
+dialect_options = section(
+    "If a file is misread",
     setting("--encoding", "The file's text encoding, such as cp1250.", metavar="NAME"),
     setting("--decimal", "The decimal mark, if the file cannot tell.", type=click.Choice([".", ","])),
     setting("--dates", "The order in dates, if the file cannot tell.", type=click.Choice(["dmy", "mdy"])),
@@ -127,7 +160,8 @@ external_text_options = combined(
     ),
     setting("--text-fields", "Its text fields, title first, as in name^2,description.", metavar="FIELDS"),
 )
-external_options = combined(
+external_options = section(
+    "An index or query of your own",
     external_text_options,
     setting("--vector-field", "Its dense_vector field, whose model --encoder names.", metavar="FIELD"),
     encoder_option,
@@ -156,10 +190,12 @@ config_option = setting(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 index_option = click.option("--index", required=True, metavar="NAME", help="The index's name.")
-preset_option = setting(
-    "--preset", "Use the reference stack's models and settings.", type=click.Choice(["reference"])
+preset_option = section(
+    "Ranking",
+    setting("--preset", "Use the reference stack's models and settings.", type=click.Choice(["reference"])),
 )
-common_options = combined(
+common_options = section(
+    "Settings and output",
     setting("--url", "Elasticsearch URL.  [default: the local server]", metavar="URL"),
     config_option,
     click.option(
@@ -172,7 +208,8 @@ common_options = combined(
     ),
     json_option,
 )
-llm_options = combined(
+llm_options = section(
+    "LLM",
     setting(
         "--llm",
         "Add the LLM stage: ollama:MODEL, anthropic:MODEL, openai:MODEL or local:HUB_ID.",
@@ -183,23 +220,27 @@ llm_options = combined(
     setting("--llm-method", "graded, reasoned or listwise.  [default: graded]", metavar="METHOD"),
     setting("--llm-budget", "Stop once the LLMs have spent this much, at `llm_prices`.", type=float),
 )
-stage_options = combined(
+stage_options = section(
+    "Ranking",
     setting("--fusion", "How BM25 and kNN are fused.  [default: rrf]", type=click.Choice(["rrf", "linear"])),
     setting("--reranker", "Cross-encoder, by name or folder, or `none`.", metavar="MODEL"),
     setting("--rerank-depth", "Products that the cross-encoder reads.", type=int),
     setting("--rerank-tokens", "Tokens of each query and product pair.", type=int),
     setting("--blend", "The cross-encoder's share of the final score, 0 to 1.", type=float),
 )
-understanding_options = combined(
+understanding_options = section(
+    "Query understanding",
     setting("--understand", "Rewriters to run, as in spelling,codes,names, or `none`.", metavar="NAMES"),
     setting("--synonyms", "Synonyms and abbreviations, in Solr's format.", type=existing_file),
 )
 ranking_options = combined(understanding_options, stage_options, llm_options, preset_option, external_options)
-sample_options = combined(
+sample_options = section(
+    "Sample",
     click.option("--sample", type=click.IntRange(1), metavar="N", help="Use only N judged queries."),
     seed_option,
 )
-gain_options = combined(
+gain_options = section(
+    "Scoring",
     click.option(
         "--gains", help="linear (the grades themselves), official (ESCI's), exponential, or as 7/3/1/0."
     ),
@@ -210,7 +251,8 @@ gain_options = combined(
         help="Lowest grade that is relevant to MRR and recall.",
     ),
 )
-scoring_options = combined(
+scoring_options = section(
+    "Scoring",
     gain_options,
     click.option(
         "--metric", "metrics", multiple=True, help="A further measure, such as map or p@5; may be repeated."

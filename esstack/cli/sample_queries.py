@@ -6,7 +6,7 @@ import click
 from esstack.cli import options
 
 
-@click.command("sample-queries")
+@options.command("sample-queries")
 @click.argument("log", type=options.existing_file)
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The CSV file to write."

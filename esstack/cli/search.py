@@ -7,15 +7,17 @@ import click
 from esstack.cli import options
 
 if TYPE_CHECKING:
-    from esstack.core.records import Hits
+    from esstack.core import Hits
 
 TITLE_WIDTH = 70
 
 
-@click.command()
+@options.command()
 @click.argument("text")
 @options.index_option
-@click.option("--stage", help="Stop after this stage: baseline, bm25, dense, hybrid, cross_encoder or llm.")
+@click.option(
+    "--stage", help="Stop after this stage: baseline, bm25, dense, hybrid, rescore, cross_encoder or llm."
+)
 @click.option("--top", default=10, show_default=True, help="Hits to show.")
 @click.option("--locale", default="", help="Which of the index's locales to search.  [default: its first]")
 @click.option("--verbatim", is_flag=True, help="Search for the text as typed, with no rewriting.")
@@ -45,7 +47,7 @@ def search(as_json: bool, **arguments: Any) -> None:
         click.echo(options.printable(note), err=True)
     reply = {
         "hits": [hit.to_json() for hit in hits],
-        "query": ranking.request and ranking.request.text,
+        "query": ranking.request.text,
         "rewrites": ranking.notes,
         "fallbacks": ranking.fallbacks,
     }
@@ -53,7 +55,7 @@ def search(as_json: bool, **arguments: Any) -> None:
 
 
 def _table(hits: Hits) -> str:
-    from esstack.evaluation.report.tables import aligned
+    from esstack.core.frames import aligned
 
     if not hits:
         return "No products found."

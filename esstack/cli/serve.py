@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from esstack.cli import options
-from esstack.core.errors import import_extra
 
 new_file = click.Path(dir_okay=False, path_type=Path)
 judgments_option = click.option(
@@ -15,7 +14,7 @@ judgments_option = click.option(
 )
 
 
-@click.command()
+@options.command()
 @options.index_option
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one."
@@ -40,10 +39,10 @@ def serve(as_json: bool, **arguments: Any) -> None:
     esstack serve --index shop --config tuned/esstack.toml
     curl 'localhost:8000/search?q=red+mug&filter=price<20&facet=brand'
     """
-    import_extra("esstack.server.serve", "serve").serve(options.open_stack(), **arguments)
+    options.open_stack().serve(**arguments)
 
 
-@click.command()
+@options.command()
 @options.index_option
 @click.option("--query", metavar="TEXT", help="Fill in this query and its vector, for Kibana's console.")
 @judgments_option
@@ -57,5 +56,4 @@ def export(as_json: bool, **arguments: Any) -> None:
     \b
     esstack export --index shop --config tuned/esstack.toml
     """
-    exported = options.open_stack().export(**arguments)
-    options.show(as_json, exported.to_json(), str(exported))
+    options.report(as_json, options.open_stack().export(**arguments))

@@ -24,7 +24,7 @@ def server() -> None:
     """Start, stop or look at the local Elasticsearch."""
 
 
-@server.command()
+@server.command(cls=options.Command)
 @server_options
 def start(as_json: bool) -> None:
     """Start it, fetching it the first time."""
@@ -33,7 +33,7 @@ def start(as_json: bool) -> None:
     _show_status(local, as_json)
 
 
-@server.command()
+@server.command(cls=options.Command)
 @server_options
 def stop(as_json: bool) -> None:
     """Stop it. Its indices stay."""
@@ -43,7 +43,7 @@ def stop(as_json: bool) -> None:
     )
 
 
-@server.command()
+@server.command(cls=options.Command)
 @server_options
 def status(as_json: bool) -> None:
     """Say whether it runs, where, and where its password is."""

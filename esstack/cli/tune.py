@@ -20,7 +20,7 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-@click.command()
+@options.command()
 @options.index_option
 @out_option("tuned")
 @click.option("--bm25", is_flag=True, help="Also try BM25's k1 and b, on a scratch copy of the index.")
@@ -38,8 +38,7 @@ def tune(as_json: bool, **arguments: Any) -> None:
     esstack evaluate --index shop --judgments labels.csv --config tuned/esstack.toml
     """
     stack = options.open_stack()
-    tuned = stack.tune(**options.judged(stack, arguments))
-    options.show(as_json, tuned.to_json(), str(tuned))
+    options.report(as_json, stack.tune(**options.judged(stack, arguments)))
 
 
 @click.group()
@@ -47,7 +46,7 @@ def sweep() -> None:
     """Draw quality against cost."""
 
 
-@sweep.command()
+@sweep.command(cls=options.Command)
 @options.index_option
 @out_option("sweeps/depth")
 @list_option("--depths", click.IntRange(1, 1000), "10,20,30,50", "Rerank depths.")
@@ -68,11 +67,10 @@ def depth(as_json: bool, **arguments: Any) -> None:
     esstack sweep depth --index shop --max-latency-ms 50
     """
     stack = options.open_stack()
-    swept = stack.sweep_depth(**given(options.judged(stack, arguments)))
-    options.show(as_json, swept.to_json(), str(swept))
+    options.report(as_json, stack.sweep_depth(**given(options.judged(stack, arguments))))
 
 
-@sweep.command()
+@sweep.command(cls=options.Command)
 @options.index_option
 @out_option("sweeps/ann")
 @list_option("--types", str, "all that the server has", "Vector index types.")
@@ -100,5 +98,4 @@ def ann(as_json: bool, **arguments: Any) -> None:
     \b
     esstack sweep ann --index shop --types int8_hnsw,bbq_hnsw
     """
-    swept = options.open_stack().sweep_ann(**given(arguments))
-    options.show(as_json, swept.to_json(), str(swept))
+    options.report(as_json, options.open_stack().sweep_ann(**given(arguments)))

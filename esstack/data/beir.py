@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from esstack.core import JudgedQuery, Judgments, Product
 from esstack.core.errors import DataError
-from esstack.core.records import JudgedQuery, Judgments, Product
 from esstack.data.catalogue import Catalogue, Selection
 from esstack.data.cleaning import clean
 from esstack.data.labels import gather, sample_queries

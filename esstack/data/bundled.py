@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from esstack.core import TEXT_FIELDS, AttributeType, JudgedQuery, Judgments, Product
 from esstack.core.errors import UsageError
 from esstack.core.languages import language_of
-from esstack.core.records import TEXT_FIELDS, AttributeType, JudgedQuery, Judgments, Product
 from esstack.data.catalogue import Catalogue, Selection
 from esstack.data.cleaning import clean
 from esstack.data.labels import ESCI_LABELS, esci_grade, gather, sample_queries

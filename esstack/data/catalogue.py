@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from esstack.core import AttributeType, Judgments, Product, TextKind
 from esstack.core.errors import UsageError
-from esstack.core.records import AttributeType, Judgments, Product, TextKind
 from esstack.data.tables.table import Dialect
 
 

@@ -8,16 +8,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from esstack.core import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, AttributeType, Product, TextKind
 from esstack.core.errors import DataError
 from esstack.core.field_names import PASSAGE_NAMES, PRODUCT_ROLES, Roles, match_roles
 from esstack.core.progress import log, progress
-from esstack.core.records import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, AttributeType, Product, TextKind
 from esstack.data.bad_rows import BadRows
 from esstack.data.catalogue import Catalogue, Selection
 from esstack.data.cleaning import clean
 from esstack.data.id_set import IdSet
 from esstack.data.role_guesses import RoleGuesser
 from esstack.data.tables.columns import ColumnSurvey, settle
+from esstack.data.tables.in_memory import Source
 from esstack.data.tables.opening import open_table, require_role
 from esstack.data.tables.table import (
     MAX_FIELD_CHARACTERS,
@@ -44,7 +45,7 @@ Indexed = tuple[Mapping[str, AttributeType], Mapping[str, str]]
 class CatalogueFile:
     table: Table
 
-    def __init__(self, path: Path, selection: Selection, indexed: Indexed | None = None) -> None:
+    def __init__(self, source: Source, selection: Selection, indexed: Indexed | None = None) -> None:
         """With `indexed` the file is an update of that index, and may lack any text."""
         self.selection, self.locale, self.is_update = selection, selection.locale, indexed is not None
         kinds, roles = indexed or ({}, {})
@@ -53,10 +54,10 @@ class CatalogueFile:
         self._indexed_roles = roles
         self._cut_off: CutOffError | None = None
         if indexed:
-            self.roles = self._open(path, roles_in_an_update(kinds, roles))
+            self.roles = self._open(source, roles_in_an_update(kinds, roles))
             require_role(self.table, self.roles, "id")
         else:
-            self._find_roles(path)
+            self._find_roles(source)
         if "handle" in (self.roles["id"], roles.get("id")):
             self.table = with_variants_folded(self.table, self.roles)
         self._text_columns = {role: name for role, name in self.roles.items() if role in TEXT_FIELDS}
@@ -75,7 +76,7 @@ class CatalogueFile:
         self.attributes = {self._attribute_names[name]: column.kind for name, column in self._columns.items()}
         self._field_names = self._attribute_names | {name: role for role, name in self._text_columns.items()}
         log.info(
-            "Columns of %s: %s.", path.name, "; ".join(f"{k} -> {v}" for k, v in self.taken_as().items())
+            "Columns of %s: %s.", source.name, "; ".join(f"{k} -> {v}" for k, v in self.taken_as().items())
         )
 
     def taken_as(self) -> dict[str, str]:
@@ -95,7 +96,7 @@ class CatalogueFile:
     def catalogue(self) -> Catalogue:
         kind: TextKind = "passages" if _are_passages(self.roles) else "products"
         return Catalogue(
-            self.table.path.name,
+            self.table.name,
             self.products,
             self.size,
             self.selection.locales,
@@ -174,9 +175,9 @@ class CatalogueFile:
     def _fields_spoken_of(self, cells: Cells) -> set[str]:
         return {self._field_names[name] for name in cells.spoken_of if name in self._field_names}
 
-    def _open(self, path: Path, usual: Roles) -> dict[str, str]:
+    def _open(self, source: Source, usual: Roles) -> dict[str, str]:
         """Returns the roles found. A last row that was cut off is set aside, to be counted among the bad rows."""
-        table, roles = open_table(path, usual, self.selection.dialect, self.selection.columns)
+        table, roles = open_table(source, usual, self.selection.dialect, self.selection.columns)
 
         def whole_rows() -> Rows:
             try:
@@ -187,14 +188,14 @@ class CatalogueFile:
         self.table = replace(table, rows=whole_rows)
         return roles
 
-    def _find_roles(self, path: Path) -> None:
+    def _find_roles(self, source: Source) -> None:
         """By flag, as in the last ingest, by a usual name, by a word of the header, and last by content."""
         selection = self.selection
         known = {
             role: [*names, selection.remembered.get(role, role) or role]
             for role, names in PRODUCT_ROLES.items()
         }
-        roles = self._open(path, known)
+        roles = self._open(source, known)
         chosen = {role: roles.get(role, "") for role in selection.columns}
         free = {"", *self.table.headers.keys() - chosen.values()}
         chosen = {role: name for role, name in selection.remembered.items() if name in free} | chosen
@@ -222,7 +223,7 @@ class CatalogueFile:
     def _survey(self, surveys: Mapping[str, ColumnSurvey]) -> tuple[int, set[str]]:
         """The count of good rows, and the columns that hold anything."""
         size, filled = 0, set[str]()
-        with closing(IdSet()) as ids, progress(f"Checking {self.table.path.name}", None) as advance:
+        with closing(IdSet()) as ids, progress(f"Checking {self.table.name}", None) as advance:
             for number, cells in self.table.rows():
                 advance(1)
                 self._check_size(number, cells)

@@ -11,7 +11,7 @@ import numpy as np
 
 from esstack.core.errors import DataError
 from esstack.core.progress import log
-from esstack.core.settings import MAX_DEPTH
+from esstack.core.settings.sections import MAX_DEPTH
 from esstack.data.clicks import REWARDS, UNKNOWN, ClickLogBuilder, Clicks, Numbers
 from esstack.data.judgment_files import JUDGMENT_ROLES
 from esstack.data.query_columns import QUERY_ROLES, QueryColumns

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from esstack.core.records import Request
+from esstack.core import Request
 
 Numbers = NDArray[np.float64]
 Codes = NDArray[np.int64]

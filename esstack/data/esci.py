@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from esstack.core import JudgedQuery, Judgments, Product
 from esstack.core.errors import DataError
 from esstack.core.files import fingerprint
 from esstack.core.languages import language_of
-from esstack.core.records import JudgedQuery, Judgments, Product
 from esstack.data.catalogue import Catalogue, Selection
 from esstack.data.cleaning import clean
 from esstack.data.labels import ESCI_LABELS, esci_grade, gather, sample_queries

@@ -7,14 +7,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from esstack.core.errors import DataError
+from esstack.core import JudgedQuery, Judgments
+from esstack.core.errors import DataError, UsageError
 from esstack.core.field_names import PRODUCT_ROLES, column_name, match_roles
 from esstack.core.progress import log
-from esstack.core.records import JudgedQuery, Judgments
 from esstack.data.labels import MODEL_COLUMN, MODEL_GRADE_COLUMN, SCALES, gather, label_grades, labelled_by
 from esstack.data.merging import corrected, merge
 from esstack.data.quepid import as_ratings, is_quepid_csv, read_quepid
 from esstack.data.query_columns import QUERY_ROLES, QueryColumns, number_column
+from esstack.data.tables.in_memory import Records, Source, TableSource, as_source
 from esstack.data.tables.opening import FORMATS, open_table, report_roles, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import Dialect, Table, has_header
@@ -23,17 +24,21 @@ from esstack.data.tables.writing import restore
 from esstack.data.trec import read_qrels
 
 JUDGMENT_ROLES = QUERY_ROLES | {
-    "id": ["product_id", "doc_id", "document_id", "corpus_id", "docno",
+    "id": ["product_id", "doc_id", "document_id", "corpus_id", "docno", "docid",
            *PRODUCT_ROLES["id"][2:], "product", "doc", "id"],
     "grade": ["grade", "relevance", "judgment", "judgement", "esci_label", "label", "rel", "gain", "rating", "score"],
     "model": [MODEL_COLUMN],
     "model_grade": [MODEL_GRADE_COLUMN],
 }  # fmt: skip
 Labels = Mapping[float, str]
+Qrels = Mapping[str, Mapping[str, Any]]
+"""Grades by query, then by product. A query is its text, unless a list of queries has that id."""
+JudgmentSource = Judgments | Qrels | TableSource | Sequence[TableSource] | None
+"""Several add to each other in order. None takes those stored with the index."""
 
 
 def read_judgments(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     dialect: Dialect,
     *,
     labels: Labels | None = None,
@@ -41,29 +46,38 @@ def read_judgments(
 ) -> Judgments:
     """Later files add to earlier ones. `labels` is the scale to prefer for label words. A query may lack its text."""
     merged = Judgments([], {}, "")
-    for path in paths:
-        merged = merge(merged, read_judgment_file(path, dialect, merged.labels or labels or {}, columns))
+    for source in sources:
+        merged = merge(merged, read_judgment_file(source, dialect, merged.labels or labels or {}, columns))
     if not any(query.grades for query in merged.queries):
-        raise DataError(f"There are no grades in {', '.join(path.name for path in paths)}.")
+        raise DataError(f"There are no grades in {', '.join(source.name for source in sources)}.")
     return merged
 
 
 def read_judgment_file(
-    path: Path, dialect: Dialect, labels: Labels, columns: Mapping[str, str] | None = None
+    source: Source, dialect: Dialect, labels: Labels, columns: Mapping[str, str] | None = None
 ) -> Judgments:
-    if not path.is_file():
-        raise DataError(f"{path} is not a file.")
-    if format_suffix(path) not in FORMATS and not columns:
-        top = list(islice(filter(str.strip, text_lines(path, text_encoding(path, dialect))), 30))
-        rows = [line.split() for line in top if not line.startswith("#")]
-        if rows and all(len(row) == 4 for row in rows[:3]) and not has_header(top, JUDGMENT_ROLES):
-            return Judgments(
-                [JudgedQuery(id, "", grades) for id, grades in read_qrels(path, dialect).items()],
-                {},
-                path.name,
-                (path,),
-            )
-    table = read_quepid(path, dialect) or open_table(path, JUDGMENT_ROLES, dialect, columns)[0]
+    if not isinstance(source, Path):
+        return _from_table(open_table(source, JUDGMENT_ROLES, dialect, columns)[0], dialect, labels, columns)
+    if not source.is_file():
+        raise DataError(f"{source} is not a file.")
+    if not columns and _is_trec(source, dialect):
+        queries = [JudgedQuery(id, "", grades) for id, grades in read_qrels(source, dialect).items()]
+        return Judgments(queries, {}, source.name, (source,))
+    table = read_quepid(source, dialect) or open_table(source, JUDGMENT_ROLES, dialect, columns)[0]
+    return replace(_from_table(table, dialect, labels, columns), files=(source,))
+
+
+def _is_trec(path: Path, dialect: Dialect) -> bool:
+    if format_suffix(path) in FORMATS:
+        return False
+    top = list(islice(filter(str.strip, text_lines(path, text_encoding(path, dialect))), 30))
+    rows = [line.split() for line in top if not line.startswith("#")]
+    return bool(rows) and all(len(row) == 4 for row in rows[:3]) and not has_header(top, JUDGMENT_ROLES)
+
+
+def _from_table(
+    table: Table, dialect: Dialect, labels: Labels, columns: Mapping[str, str] | None
+) -> Judgments:
     chosen = {role: column_name(header) for role, header in (columns or {}).items()}
     if not chosen and is_quepid_csv(table, JUDGMENT_ROLES):
         table = as_ratings(table)
@@ -117,7 +131,7 @@ def read_judgment_table(
             else:
                 pairs.append((query.id, product, float(grade)))
     if ungraded:
-        log.info("%s rows of %s have no grade, and stay unjudged.", f"{ungraded:,}", table.path.name)
+        log.info("%s rows of %s have no grade, and stay unjudged.", f"{ungraded:,}", table.name)
     grades, model_grades = gather(pairs), gather(model_pairs)
     graded = [
         corrected(
@@ -126,7 +140,7 @@ def read_judgment_table(
         )
         for id, query in queries.items()
     ]
-    return Judgments(graded, labels, table.path.name, (table.path,))
+    return Judgments(graded, labels, table.name)
 
 
 def _grade_reader(
@@ -151,3 +165,20 @@ def _grade_reader(
 
 def _word(cell: Any) -> str:
     return " ".join(as_text(cell).lower().replace("_", " ").split())
+
+
+def judgment_sources(given: Any, *, by_id: bool = True) -> list[Source]:
+    """Empty if none are named."""
+    if isinstance(given, Mapping):
+        if not all(isinstance(grades, Mapping) for grades in given.values()):
+            raise UsageError('A dict of judgments has grades by query, then by product: {"mug": {"P1": 3}}.')
+        key = "query_id" if by_id else "query"
+        rows = [
+            {key: q, "id": id, "grade": grade} for q, grades in given.items() for id, grade in grades.items()
+        ]
+        return [Records("the dict", rows)]
+    if given is None or (
+        isinstance(given, list | tuple) and not any(isinstance(part, Mapping) for part in given)
+    ):
+        return list(map(as_source, given or ()))
+    return [as_source(given)]

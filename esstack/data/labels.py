@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median_high
 
+from esstack.core import JudgedQuery
 from esstack.core.errors import DataError
 from esstack.core.progress import log
-from esstack.core.records import JudgedQuery
 from esstack.data.tables.values import number_readings
 
 MODEL_COLUMN = "labelled_by_model"

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 
+from esstack.core import JudgedQuery, Judgments
 from esstack.core.errors import DataError
 from esstack.core.progress import log
-from esstack.core.records import JudgedQuery, Judgments
 
 
 class QueryLookup:

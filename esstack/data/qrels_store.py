@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from esstack.core import JudgedQuery, Judgments
 from esstack.core.errors import OutputError, UsageError
 from esstack.core.field_names import match_roles
 from esstack.core.files import locked, replacing
-from esstack.core.records import JudgedQuery, Judgments
 from esstack.data.judgment_files import JUDGMENT_ROLES, Labels, read_judgment_table
 from esstack.data.labels import MODEL_COLUMN, MODEL_GRADE_COLUMN, is_same_grade, labelled_by
 from esstack.data.merging import QueryLookup

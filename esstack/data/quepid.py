@@ -42,7 +42,7 @@ def read_quepid(path: Path, dialect: Dialect) -> Table | None:
         raise DataError(
             f"{path.name} looks like a Quepid export, but is not in its shape ({error!r})."
         ) from None
-    return table_from_objects(path, lambda: iter(rows), "query")
+    return table_from_objects(path.name, lambda: iter(rows), "query")
 
 
 def is_quepid_csv(table: Table, roles: Roles) -> bool:
@@ -58,7 +58,7 @@ def as_ratings(table: Table) -> Table:
     """With one rating a row."""
     raters = list(table.headers)[2:]
     if raters != ["rating"]:
-        log.info("Raters in %s: %s.", table.path.name, ", ".join(table.headers[name] for name in raters))
+        log.info("Raters in %s: %s.", table.name, ", ".join(table.headers[name] for name in raters))
 
     def rows() -> Rows:
         with suppress(CutOffError):  # Quepid ends with no line break, and an unrated query is one cell.

@@ -7,9 +7,9 @@ from typing import Any
 
 import orjson
 
+from esstack.core import JudgedQuery
 from esstack.core.errors import DataError, UsageError
 from esstack.core.filters import parse_filter
-from esstack.core.records import JudgedQuery
 from esstack.data.merging import Spellings
 from esstack.data.tables.columns import Column, ColumnSurvey, settle
 from esstack.data.tables.table import Cells, Dialect, Table
@@ -17,7 +17,7 @@ from esstack.data.tables.values import as_text, number_readings
 from esstack.data.tables.writing import restore
 
 QUERY_ROLES = {
-    "query_id": ["query_id", "qid", "topic", "topic_id"],
+    "query_id": ["query_id", "qid", "q_id", "topic", "topic_id"],
     "query": [
         "query",
         "query_text",

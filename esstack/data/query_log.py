@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from esstack.core import MAX_QUERY_CHARACTERS, JudgedQuery
 from esstack.core.errors import DataError
 from esstack.core.progress import log
-from esstack.core.records import MAX_QUERY_CHARACTERS, JudgedQuery
 from esstack.data.query_columns import COUNT, QUERY_ROLES, whole_count
 from esstack.data.tables.opening import open_table, report_roles, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines

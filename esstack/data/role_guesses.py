@@ -77,7 +77,7 @@ class RoleGuesser:
                 "--column " + shlex.quote(f"{role}={self._table.headers.get(taken[role], 'HEADER')}")
             )
         return DataError(
-            f"No column of {self._table.path.name} looks like the {' or the '.join(needed)}. Say which is, for "
+            f"No column of {self._table.name} looks like the {' or the '.join(needed)}. Say which is, for "
             f"example with {' '.join(flags)}\n{list_columns(self._table)}"
         )
 

@@ -2,16 +2,17 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from esstack.core import JudgedQuery
 from esstack.core.errors import DataError
 from esstack.core.field_names import match_roles
-from esstack.core.records import JudgedQuery
 from esstack.data.judgment_files import JUDGMENT_ROLES
 from esstack.data.merging import with_repeats_summed
 from esstack.data.query_columns import COUNT, QUERY_ROLES, QueryColumns, whole_count
+from esstack.data.tables.in_memory import Source, TableSource, as_source
 from esstack.data.tables.opening import FORMATS, open_table, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import HEADER_SEARCH_ROWS, Dialect, has_header
@@ -30,17 +31,22 @@ ENDS_IN_NUMBER_CELL = re.compile(r".+[,;]\d[\d.]*%?")
 SEARCHED_WORDS = {"q", "term", "keyword", "keywords"}
 """Headers that shoppers also type. Alone on a line, they head a list only at its very top."""
 
-TopicSource = Path | str | Sequence[str | JudgedQuery]
+TopicSource = TableSource | Sequence[str | JudgedQuery] | Mapping[str, str]
+"""A mapping gives the texts by id."""
 
 
-def read_topics(source: TopicSource, dialect: Dialect) -> list[JudgedQuery]:
-    """From a file, or from the queries themselves. They have no grades yet."""
-    if not isinstance(source, Path | str):
-        queries, name = [JudgedQuery.of_text(q) if isinstance(q, str) else q for q in source], "the list"
-    elif (path := Path(source)).is_file():
-        queries, name = _from_file(path, dialect), path.name
+def read_topics(given: TopicSource, dialect: Dialect) -> list[JudgedQuery]:
+    """From a file, a table or the queries themselves. They have no grades yet."""
+    if isinstance(given, Mapping):
+        given = [_with_id(str(id), text) for id, text in given.items()]
+    source = as_source(given)
+    name = source.name
+    if isinstance(source, Path):
+        queries = _from_file(source, dialect)
+    elif all(isinstance(row, str | JudgedQuery) for row in source.rows):
+        queries = [JudgedQuery.of_text(row) if isinstance(row, str) else row for row in source.rows]
     else:
-        raise DataError(f"{path} is not a file.")
+        queries = _from_table(source, dialect)
 
     by_id: dict[str, JudgedQuery] = {}
     for query in queries:
@@ -54,6 +60,8 @@ def read_topics(source: TopicSource, dialect: Dialect) -> list[JudgedQuery]:
 
 
 def _from_file(path: Path, dialect: Dialect) -> list[JudgedQuery]:
+    if not path.is_file():
+        raise DataError(f"{path} is not a file.")
     if format_suffix(path) not in FORMATS:
         lines = [line.strip() for line in text_lines(path, text_encoding(path, dialect)) if line.strip()]
         if topics := TREC_TOPIC.findall("\n".join(lines)):
@@ -61,7 +69,11 @@ def _from_file(path: Path, dialect: Dialect) -> list[JudgedQuery]:
         below_top = [line for line in lines[1:HEADER_SEARCH_ROWS] if line.lower() not in SEARCHED_WORDS]
         if not any(map(_is_header, [*lines[:1], *below_top])):
             return with_repeats_summed(_from_lines(lines, path.name))
-    table, roles = open_table(path, TOPIC_ROLES, dialect)
+    return _from_table(path, dialect)
+
+
+def _from_table(source: Source, dialect: Dialect) -> list[JudgedQuery]:
+    table, roles = open_table(source, TOPIC_ROLES, dialect)
     require_role(table, roles, "query", "Head it `query`.")
     columns = QueryColumns(table, roles, dialect)
     queries = [columns.query_as_first_spelt(*row) for row in table.rows()]

@@ -3,18 +3,16 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from esstack.core import Run
 from esstack.core.errors import DataError
 from esstack.core.files import write_text
 from esstack.data.labels import gather
 from esstack.data.tables.streams import text_encoding, text_lines
 from esstack.data.tables.table import Dialect
-
-Run = Mapping[str, Sequence[str]]
-"""Product ids, best first, by query id."""
 
 # The formats split on white space, so an id's own is written as %20 and the like.
 NEEDS_ESCAPE = re.compile(r"\s|%(?=[0-9A-Fa-f]{2})")
@@ -26,7 +24,7 @@ def read_qrels(path: Path, dialect: Dialect | None = None) -> dict[str, dict[str
 
 
 def read_run(path: Path) -> Run:
-    """Ordered as trec_eval does: by score, then by id descending. The rank column is ignored."""
+    """The rank column is ignored."""
     scores: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for line, query, id, score in _lines(
         path, Dialect(), "query Q0 document rank score tag", 4, more_allowed=True
@@ -35,12 +33,14 @@ def read_run(path: Path) -> Run:
             raise DataError(f"{path.name}, line {line}: query {query} lists {id} twice.")
         scores[query][id] = score
     return {
-        unquote(query): [
-            unquote(id) if "%" in id else id
-            for _, id in sorted(zip(hits.values(), hits, strict=True), reverse=True)
-        ]
+        unquote(query): [unquote(id) if "%" in id else id for id in in_trec_order(hits)]
         for query, hits in scores.items()
     }
+
+
+def in_trec_order(scores: Mapping[str, float]) -> list[str]:
+    """As trec_eval orders them: by score, then by id, both descending."""
+    return [id for _, id in sorted(zip(scores.values(), scores, strict=True), reverse=True)]
 
 
 def write_run(path: Path, run: Run, tag: str) -> None:
@@ -62,10 +62,10 @@ def write_qrels(path: Path, grades: Mapping[str, Mapping[str, float]]) -> None:
     write_text(path, "".join(lines))
 
 
-def number(text: str, where: str) -> float:
+def number(text: str | float, where: str) -> float:
     try:
         value = float(text)
-    except ValueError:
+    except (TypeError, ValueError):
         value = math.nan
     if not math.isfinite(value):
         raise DataError(f"{where}: '{text}' is not a number.")

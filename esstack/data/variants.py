@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeGuard
 
-from esstack.core.records import TEXT_FIELDS, Product
+from esstack.core import TEXT_FIELDS, Product
 from esstack.data.tables.table import Cells, Rows, Table
 
 MAX_VARIANTS = 5000

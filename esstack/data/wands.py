@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from esstack.core.records import AttributeType, JudgedQuery, Judgments, Product
+from esstack.core import AttributeType, JudgedQuery, Judgments, Product
 from esstack.data.catalogue import Catalogue, Selection
 from esstack.data.cleaning import clean
 from esstack.data.labels import WANDS_LABELS, gather, sample_queries, wands_grade

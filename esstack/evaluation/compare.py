@@ -1,19 +1,24 @@
 """Compares two results folders, or two TREC runs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from esstack.core import Judgments, Run
 from esstack.core.errors import DataError, UsageError
-from esstack.core.records import Judgments
-from esstack.data.judgment_files import read_judgments
+from esstack.core.frames import Record, Tabular, as_preformatted
+from esstack.data.judgment_files import JudgmentSource, judgment_sources, read_judgments
+from esstack.data.merging import merge
+from esstack.data.runs import RunSource, open_run
 from esstack.data.tables.table import Dialect
-from esstack.data.trec import Run, read_run
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import Measure, Scorer
 from esstack.evaluation.pairs_to_label import PAIRS_FILE, add_labels, export_pairs, scale_of, self_judging
 from esstack.evaluation.report.formatting import comparison_text
+from esstack.evaluation.results import Results
 from esstack.evaluation.results_folder import SavedResults
 from esstack.evaluation.unjudged import pairs_to_label
 from esstack.evaluation.verdict import Verdict, considered_depth, paired_test
@@ -27,11 +32,16 @@ class Side:
     name: str
     run: Run
     stage: str | None = None
-    saved: SavedResults | None = None
+    results: Results | SavedResults | None = None
 
     @classmethod
-    def open(cls, given: Path | str, stage: str | None) -> "Side":
-        """A folder, one of its runs, or any TREC run."""
+    def open(cls, given: Results | RunSource, stage: str | None, letter: str) -> "Side":
+        """Results, a folder of them, one of its runs, or any run."""
+        if isinstance(given, Results):
+            last = given[stage] if stage else given.stages[-1]
+            return cls(f"{letter} ({last.name})", last.run, last.name, given)
+        if not isinstance(given, str | Path):
+            return cls(letter, open_run(given))
         path = Path(given)
         if path.is_dir():
             saved = SavedResults(path)
@@ -41,21 +51,30 @@ class Side:
             raise UsageError(f"{given} does not exist.")
         if owner := SavedResults.holding(path):
             return cls(str(given), owner.run(path.stem), path.stem, owner)
-        return cls(str(given), read_run(path))
+        return cls(str(given), open_run(path))
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """As in metrics.json, without the stages after this one. Empty for a bare run."""
+        if self.results is None:
+            return {}
+        whole = self.results.summary() if isinstance(self.results, Results) else self.results.summary
+        count = [stage["name"] for stage in whole["stages"]].index(self.stage) + 1
+        return {**whole, "stages": whole["stages"][:count]}
+
+    @property
+    def folder(self) -> Path | None:
+        return self.results.folder if isinstance(self.results, SavedResults) else None
 
     @property
     def llm(self) -> str | None:
         """The LLM that had a hand in this order, if one is known to."""
-        if (
-            self.saved
-            and "llm" in self.saved.stage_names[: self.saved.stage_names.index(str(self.stage)) + 1]
-        ):
-            return str(self.saved.summary["record"]["settings"]["llm"])
-        return None
+        ran = any(stage["name"] == "llm" for stage in self.summary.get("stages", ()))
+        return self.summary["record"].get("settings", {}).get("llm") if ran else None
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Tabular):
     a: str
     b: str
     stage: str | None
@@ -77,36 +96,29 @@ class Comparison:
         return bool(self.result.regressions or self.broken_budgets)
 
     def to_json(self) -> dict[str, Any]:
-        own = {
-            name: getattr(self, name)
-            for name in (
-                "protocol",
-                "moved",
-                "regressed",
-                "broken_budgets",
-                "pairs_file",
-                "pairs",
-                "scale",
-                "same_evaluation",
-            )
-        }
-        return {
-            "verdict": self.verdict,
-            "stage": self.stage,
-            **self.result.to_json(),
-            "names": [self.a, self.b],
-            **own,
-        }
+        own = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("a", "b", "result")}
+        return self.result.to_json() | {"names": [self.a, self.b], "regressed": self.regressed} | own
+
+    def to_records(self) -> list[Record]:
+        """Every query, the worst loss first."""
+        rows = [
+            {"query_id": id, "a": a, "b": b, "difference": b - a}
+            for id, (a, b) in self.result.by_query.items()
+        ]
+        return sorted(rows, key=itemgetter("difference"))
+
+    def _repr_html_(self) -> str:
+        return as_preformatted(repr(self))
 
     def __repr__(self) -> str:
         return comparison_text(self.to_json())
 
 
 def compare(
-    a: Path | str,
-    b: Path | str,
+    a: Results | RunSource,
+    b: Results | RunSource,
     *,
-    judgments: Sequence[Path | str] | Path | str = (),
+    judgments: JudgmentSource = None,
     stage: str | None = None,
     metric: str = "ndcg@10",
     gains: str | None = None,
@@ -115,20 +127,33 @@ def compare(
     max_fallback_rate: float | None = None,
     export: Path | str | None = None,
 ) -> Comparison:
-    """B against A. Files in `judgments` add to a folder's own; for bare runs the first is the base."""
+    """B against A. `judgments` add to those of results; for bare runs the first is the base."""
     if not Measure.parse(metric).is_share:
         raise UsageError(f"'{metric}' is not a mean of scores from 0 to 1, so it cannot be compared.")
-    sides = Side.open(a, stage), Side.open(b, stage)
-    folders = [side.saved for side in sides if side.saved]
-    files = [Path(path) for path in ([judgments] if isinstance(judgments, str | Path) else judgments)]
-    base = _base_judgments(folders, files)
-    added = files if folders else files[1:]
+    sides = Side.open(a, stage, "A"), Side.open(b, stage, "B")
+    results, summaries = [s.results for s in sides if s.results], [s.summary for s in sides if s.summary]
+    folders = [side.folder for side in sides if side.folder]
+    added = [] if isinstance(judgments, Judgments) else judgment_sources(judgments)
+    if results:
+        _check_same_protocol(summaries[0]["protocol"], summaries[-1]["protocol"])
+        # Traffic is no part of the protocol, so either may be the one that has it.
+        base = max(
+            (r.judgments for r in reversed(results)), key=lambda j: any(q.traffic_weight for q in j.queries)
+        )
+    elif isinstance(judgments, Judgments):
+        base = judgments
+    elif added:
+        base = read_judgments([added.pop(0)], Dialect())
+    else:
+        raise UsageError("Bare runs need --judgments.")
     judged = add_labels(base, added, Dialect()) if added else base
-    asked = folders[0].summary["record"]["protocol"] if folders else {}
+    if isinstance(judgments, Judgments):
+        judged = merge(base, judgments, only_known=True)
+    asked = summaries[0]["record"]["protocol"] if summaries else {}
     chosen = choose_gains(judged, gains or asked.get("gains"), relevant_from or asked.get("relevant_from"))
     scorer, runs, depth = Scorer(judged, chosen), [side.run for side in sides], considered_depth(metric)
     for side in sides:
-        if not any(query in side.run for query in scorer.query_ids) and not side.saved:
+        if not any(query in side.run for query in scorer.query_ids) and not side.results:
             raise DataError(f"{side.name} and the judgments have no query id in common.")
     earlier = {query.id: query.grades for query in base.queries if query.id in scorer.gains}
     result = paired_test(
@@ -136,13 +161,15 @@ def compare(
     )
 
     pairs, pairs_file = [], None
-    if export or (result.unjudged_could_reverse and sides[1].saved):
+    if export or (result.unjudged_could_reverse and sides[1].folder):
         pairs = pairs_to_label(runs[0], runs[1], scorer.gains, depth)
         titles = {
-            query: {k: v for saved in folders for k, v in saved.titles.get(query, {}).items()}
+            query: {k: v for own in results for k, v in own.titles.get(query, {}).items()}
             for query in scorer.gains
         }
-        pairs_file = str(export_pairs(Path(export or folders[-1].folder / PAIRS_FILE), pairs, judged, titles))
+        pairs_file = str(
+            export_pairs(Path(export or f"{sides[1].folder}/{PAIRS_FILE}"), pairs, judged, titles)
+        )
     return Comparison(
         sides[0].name,
         sides[1].name,
@@ -154,16 +181,11 @@ def compare(
         pairs_file=pairs_file,
         pairs=len(pairs),
         scale=scale_of(judged),
-        same_evaluation=len(folders) == 2 and folders[0].folder.samefile(folders[1].folder),
+        same_evaluation=len(folders) == 2 and folders[0].samefile(folders[1]),
     )
 
 
-def _base_judgments(folders: Sequence[SavedResults], files: Sequence[Path]) -> Judgments:
-    if not folders:
-        if not files:
-            raise UsageError("Bare runs need --judgments.")
-        return read_judgments(files[:1], Dialect())
-    first, last = folders[0].summary["protocol"], folders[-1].summary["protocol"]
+def _check_same_protocol(first: Mapping[str, Any], last: Mapping[str, Any]) -> None:
     if differing := [key for key in SAME_PROTOCOL if first[key] != last[key]]:
         details = "; ".join(
             f"{key.removesuffix('_hash')} {first[key]} against {last[key]}" for key in differing
@@ -172,11 +194,6 @@ def _base_judgments(folders: Sequence[SavedResults], files: Sequence[Path]) -> J
             f"These results cannot be compared, as their judgments or protocol differ: {details}. Evaluate both "
             "with the same judgments and options."
         )
-    # Traffic is no part of the protocol, so either folder may be the one that has it.
-    return max(
-        (saved.judgments for saved in reversed(folders)),
-        key=lambda j: any(q.traffic_weight for q in j.queries),
-    )
 
 
 def _moved_most(result: Verdict, judgments: Judgments) -> list[dict[str, Any]]:
@@ -196,12 +213,12 @@ def _moved_most(result: Verdict, judgments: Judgments) -> list[dict[str, Any]]:
 def _broken_budgets(side: Side, max_latency_ms: float | None, max_fallback_rate: float | None) -> list[str]:
     if max_latency_ms is None and max_fallback_rate is None:
         return []
-    if side.saved is None:
+    if side.results is None:
         raise UsageError(
             "A bare run has no latency or fallbacks to hold to a budget. Give a results folder as B."
         )
-    stages = side.saved.summary["stages"][: side.saved.stage_names.index(str(side.stage)) + 1]
-    summary, latency = side.saved.summary, stages[-1]["total_latency_ms"]["p95"]
+    summary, stages = side.summary, side.summary["stages"]
+    latency = stages[-1]["total_latency_ms"]["p95"]
     of_rewriters = (
         sum(row["fallbacks"].values()) / summary["protocol"]["queries"]
         for row in summary.get("rewriters", ())

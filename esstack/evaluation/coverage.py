@@ -3,9 +3,9 @@
 from collections import defaultdict
 from itertools import islice
 
+from esstack.core import Judgments, Request
 from esstack.core.errors import DataError
 from esstack.core.progress import log
-from esstack.core.records import Judgments, Request
 from esstack.data.tables.values import as_text
 from esstack.index.external_index import ExternalIndex
 from esstack.index.fields import Field

@@ -10,8 +10,8 @@ from esstack.core.errors import DataError
 LEAST_QUERIES = 10
 
 
-def fold_numbers(texts: Sequence[str], folds: int, seed: int) -> NDArray[np.int64]:
-    """One text under several filters is one query to learn from, so it stays in one fold."""
+def splits(texts: Sequence[str], folds: int, seed: int) -> list[NDArray[np.bool_]]:
+    """For each fold, which of the queries it holds out. One text under several filters stays in one fold."""
     spelt = [" ".join(text.casefold().split()) for text in texts]
     distinct = sorted(set(spelt))
     if len(distinct) < max(LEAST_QUERIES, folds):
@@ -20,4 +20,5 @@ def fold_numbers(texts: Sequence[str], folds: int, seed: int) -> NDArray[np.int6
             f"there are {len(distinct)}."
         )
     fold_of = dict(zip(distinct, np.random.default_rng(seed).permutation(len(distinct)) % folds, strict=True))
-    return np.array([fold_of[text] for text in spelt])
+    numbers = np.array([fold_of[text] for text in spelt])
+    return [numbers == fold for fold in range(folds)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from esstack.data.trec import Run
+from esstack.core import Run
 from esstack.evaluation.metrics import MAIN_METRIC, UNJUDGED, Scorer
 from esstack.evaluation.statistics import Estimate
 

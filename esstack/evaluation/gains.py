@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from esstack.core import Judgments
 from esstack.core.errors import UsageError
-from esstack.core.records import Judgments
 from esstack.data.labels import ESCI_LABELS
 
 OFFICIAL_ESCI_GAINS = {3.0: 1.0, 2.0: 0.1, 1.0: 0.01, 0.0: 0.0}

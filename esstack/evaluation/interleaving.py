@@ -1,31 +1,23 @@
 """Which of two interleaved pipelines shoppers prefer, from the service's click log."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from esstack.core.errors import DataError
 from esstack.data.ubi import read_searches
-from esstack.evaluation.statistics import ALPHA, Estimate
+from esstack.evaluation.statistics import Estimate, PairedTest
 
 
 @dataclass(frozen=True, repr=False)
-class Preference:
-    verdict: str
-    difference: float
-    """The share of clicked searches that B won, less the share that A won."""
-    interval: list[float]
-    p_value: float
-    wins: int
-    ties: int
-    losses: int
-    metric: str = "preference"
-    stage: str = "interleaved"
+class Preference(PairedTest):
+    """Its difference is the share of clicked searches that B won, less the share that A won."""
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"regressed": self.verdict == "worse"}
+        own = {"metric": "preference", "stage": "interleaved", "regressed": self.verdict == "worse"}
+        return super().to_json() | own
 
     def __repr__(self) -> str:
         title = (
@@ -35,8 +27,7 @@ class Preference:
         )
         return (
             f"{title}. Of the searches with a telling click, B won {self.wins:,}, tied {self.ties:,} and lost "
-            f"{self.losses:,}.\nThe preference for B is {self.difference:+.3f} (95% interval {self.interval[0]:+.3f} "
-            f"to {self.interval[1]:+.3f}, p = {self.p_value:.2g})."
+            f"{self.losses:,}.\nThe preference for B is {self.margin_text()}."
         )
 
 
@@ -54,8 +45,7 @@ def read_preference(path: Path) -> Preference:
         )
     means = [fmean(repeats) for repeats in outcomes.values()]
     # One win and one loss are added, or two searches that agree would have no spread and look like proof.
-    estimate = Estimate.of([*means, 1, -1])
-    results = [outcome for repeats in outcomes.values() for outcome in repeats]
-    verdict = "undecided" if estimate.p_value >= ALPHA else "better" if estimate.mean > 0 else "worse"
-    wins, ties, losses = map(results.count, (1, 0, -1))
-    return Preference(verdict, fmean(means), estimate.interval(), estimate.p_value, wins, ties, losses)
+    estimate = replace(Estimate.of([*means, 1, -1]), mean=fmean(means))
+    return Preference(
+        **asdict(PairedTest.of([one for repeats in outcomes.values() for one in repeats], estimate))
+    )

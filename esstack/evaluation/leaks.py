@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from esstack.core.records import JudgedQuery
+from esstack.core import JudgedQuery
 from esstack.models.cards import query_key, trained_queries
 from esstack.ranking.pipeline import Pipeline
 

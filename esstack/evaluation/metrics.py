@@ -11,10 +11,9 @@ import numpy as np
 import pytrec_eval
 from numpy.typing import NDArray
 
+from esstack.core import Judgments, Run
 from esstack.core.errors import UsageError
-from esstack.core.records import Judgments
 from esstack.data.labels import model_labels
-from esstack.data.trec import Run
 from esstack.evaluation.gains import Gains
 
 MAIN_METRIC = "ndcg@10"

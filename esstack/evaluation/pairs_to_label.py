@@ -5,13 +5,14 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from esstack.core import Judgments
 from esstack.core.errors import DataError, UsageError
 from esstack.core.progress import log
-from esstack.core.records import Judgments
 from esstack.data.judgment_files import read_judgments
 from esstack.data.labels import MODEL_COLUMN, is_among, model_labels
 from esstack.data.merging import merge
 from esstack.data.qrels_store import PAIR_COLUMNS, Label, QrelsStore
+from esstack.data.tables.in_memory import Source
 from esstack.data.tables.opening import open_table
 from esstack.data.tables.table import Dialect
 from esstack.data.topics import read_topics
@@ -55,7 +56,7 @@ def discard_if_unlabelled(path: Path) -> None:
             QrelsStore(path, PAIR_COLUMNS).delete_if_blank()
 
 
-def add_labels(base: Judgments, files: Sequence[Path], dialect: Dialect) -> Judgments:
+def add_labels(base: Judgments, files: Sequence[Source], dialect: Dialect) -> Judgments:
     """More grades for the same queries, on the same scale."""
     added = read_judgments(files, dialect, labels=base.labels)
     if (highest := max(grades_in(added), default=0)) > max(grades_in(base)):
@@ -72,7 +73,7 @@ def scale_of(judgments: Judgments) -> str:
     return named or f"{grades[-1]:g} to {grades[0]:g}"
 
 
-def add_to_stored(stored: Judgments, paths: Sequence[Path], dialect: Dialect) -> bool:
+def add_to_stored(stored: Judgments, paths: Sequence[Source], dialect: Dialect) -> bool:
     """Whether these files list only what the stored judgments lack, rather than judgments of their own."""
     columns = {path: _columns(path, dialect) for path in paths}
     exported = [path for path in paths if columns[path] >= set(PAIR_COLUMNS)]
@@ -80,7 +81,11 @@ def add_to_stored(stored: Judgments, paths: Sequence[Path], dialect: Dialect) ->
     if not (len(exported) == len(paths) or starts_with_pairs):
         return False
     known = {(query.id, *query.text.split()) for query in stored.queries}
-    return all((q.id, *q.text.split()) in known for path in exported for q in read_topics(path, dialect))
+    return all(
+        (q.id, *q.text.split()) in known
+        for path in exported
+        for q in read_topics(path if isinstance(path, Path) else path.rows, dialect)
+    )
 
 
 def self_judging(judgments: Judgments, rerankers: Iterable[str | None]) -> dict[str, str]:
@@ -93,7 +98,7 @@ def self_judging(judgments: Judgments, rerankers: Iterable[str | None]) -> dict[
     return {}
 
 
-def _columns(path: Path, dialect: Dialect) -> set[str]:
+def _columns(path: Source, dialect: Dialect) -> set[str]:
     try:
         return set(open_table(path, {name: [name] for name in PAIR_COLUMNS}, dialect)[0].headers)
     except DataError:

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
+from itertools import pairwise
 from typing import Any
 
-from esstack.core.records import Judgments, Step, Usage
+from esstack.core import Judgments, Step, Usage
+from esstack.core.frames import Record, Tabular, as_html, data_frame
 from esstack.evaluation.diagnosis import Diagnosis, advise, summarise_slices
 from esstack.evaluation.gains import grades_in
 from esstack.evaluation.metrics import MAIN_METRIC, Scorer, Scores
 from esstack.evaluation.report.formatting import results_text
+from esstack.evaluation.report.tables import protocol_text, stage_notes, stage_table, verdict_table
 from esstack.evaluation.verdict import Verdict
 
 FORMAT = 1
@@ -49,7 +52,7 @@ class StageResult:
 
 
 @dataclass(frozen=True, repr=False)
-class Results:
+class Results(Tabular):
     protocol: dict[str, Any]
     stages: list[StageResult]
     judgments: Judgments
@@ -62,7 +65,10 @@ class Results:
     record: dict[str, Any]
 
     def __getitem__(self, stage: str) -> StageResult:
-        return {result.name: result for result in self.stages}[stage]
+        by_name = {result.name: result for result in self.stages}
+        if stage not in by_name:
+            raise KeyError(f"There is no stage '{stage}'. These results have: {', '.join(by_name)}.")
+        return by_name[stage]
 
     @property
     def baseline(self) -> StageResult:
@@ -81,8 +87,46 @@ class Results:
         }
         return summary | {"advice": advise(summary), "record": self.record}
 
+    def to_records(self, *, per_query: bool = False) -> list[Record]:
+        """A row for each stage, with its verdict against the one before; or for each stage and query."""
+        if per_query:
+            return [
+                row
+                for stage in self.stages
+                for row in query_records({"stage": stage.name}, stage.per_query, self.judgments)
+            ]
+        return [
+            {"stage": stage.name, **stage.metrics}
+            | {f"{share}_ms": value for share, value in stage.latency_ms.items()}
+            | {"total_p50_ms": stage.total_latency_ms["p50"], "fallback_rate": stage.fallback_rate}
+            | verdict_record(stage.against[before.name] if before else None)
+            for before, stage in pairwise([None, *self.stages])
+            if stage
+        ]
+
+    def to_df(self, *, per_query: bool = False) -> Any:
+        return data_frame(self.to_records(per_query=per_query))
+
     def __repr__(self) -> str:
         return results_text(self.summary())
+
+    def _repr_html_(self) -> str:
+        summary = self.summary()
+        notes = [protocol_text(self.protocol), *stage_notes(summary), *summary["advice"]]
+        return as_html(stage_table(summary)) + as_html(verdict_table(summary), notes)
+
+
+def query_records(system: Record, scores: Scores, judgments: Judgments) -> list[Record]:
+    return [
+        system
+        | {"query_id": q.id, "query": q.text}
+        | {metric: own.get(q.id) for metric, own in scores.items()}
+        for q in judgments.queries
+    ]
+
+
+def verdict_record(test: Verdict | None) -> Record:
+    return {name: test and getattr(test, name) for name in ("verdict", "difference", "p_value")}
 
 
 def label_names(judgments: Judgments) -> dict[float, str]:

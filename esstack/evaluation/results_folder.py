@@ -9,12 +9,12 @@ from typing import Any
 
 import orjson
 
+from esstack.core import JudgedQuery, Judgments, Run
 from esstack.core.errors import DataError, UsageError
 from esstack.core.files import write_text
 from esstack.core.outputs import OutputFolder, finish_interrupted
 from esstack.core.progress import log
-from esstack.core.records import JudgedQuery, Judgments
-from esstack.data.trec import Run, read_run, write_qrels, write_run
+from esstack.data.trec import read_run, write_qrels, write_run
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.pairs_to_label import PAIRS_FILE, discard_if_unlabelled, export_pairs, scale_of
 from esstack.evaluation.results import FORMAT, Results

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from esstack.core.records import JudgedQuery
+from esstack.core import JudgedQuery
 from esstack.ranking.understanding.negation import find_negation
 
 MODEL_CODE = re.compile(r"\b[a-z]+-?\d{2,}|\b[a-z]+\d+[a-z]+", re.IGNORECASE)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,9 +69,42 @@ class Estimate:
         )
 
 
-def paired_p_value(estimate: Estimate, changes: ArrayLike) -> float:
-    """However alike a few cases move, they could all have done so by chance."""
-    return max(estimate.p_value, min(1.0, 2.0 ** (1 - int((np.abs(changes) > TIE).sum()))))
+@dataclass(frozen=True)
+class PairedTest:
+    """Of B against A, case by case."""
+
+    difference: float
+    interval: list[float]
+    p_value: float
+    detectable: float
+    wins: int
+    ties: int
+    losses: int
+
+    @staticmethod
+    def of(changes: ArrayLike, estimate: Estimate | None = None, largest: float = 1.0) -> "PairedTest":
+        """`estimate` stands in for the changes' plain mean. No difference can be beyond `largest`."""
+        moves = np.asarray(changes, float)
+        estimate, wins, losses = (
+            estimate or Estimate.of(moves),
+            int((moves > TIE).sum()),
+            int((moves < -TIE).sum()),
+        )
+        # However alike a few cases move, they could all have done so by chance.
+        p_value = max(estimate.p_value, min(1.0, 2.0 ** (1 - wins - losses)))
+        interval, ties = estimate.interval(-largest, largest), len(moves) - wins - losses
+        return PairedTest(estimate.mean, interval, p_value, estimate.detectable, wins, ties, losses)
+
+    @property
+    def verdict(self) -> Literal["better", "worse", "undecided"]:
+        return "undecided" if self.p_value >= ALPHA else "better" if self.difference > 0 else "worse"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"verdict": self.verdict, **asdict(self)}
+
+    def margin_text(self) -> str:
+        low, high = self.interval
+        return f"{self.difference:+.3f} (95% interval {low:+.3f} to {high:+.3f}, p = {self.p_value:.2g})"
 
 
 def pooled(estimates: Sequence[Estimate]) -> Estimate:

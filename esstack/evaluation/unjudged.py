@@ -9,7 +9,7 @@ from statistics import fmean
 
 import numpy as np
 
-from esstack.data.trec import Run
+from esstack.core import Run
 
 Grades = Mapping[str, Mapping[str, float]]
 """By query, then by product."""

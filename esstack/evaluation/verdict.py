@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from esstack.data.trec import Run
+from esstack.core import Run
 from esstack.evaluation import unjudged
 from esstack.evaluation.metrics import Measure, Scorer
-from esstack.evaluation.statistics import ALPHA, TIE, Estimate, holm, paired_p_value, pooled
+from esstack.evaluation.statistics import ALPHA, TIE, Estimate, PairedTest, holm, pooled
 from esstack.evaluation.unjudged import Grades, Pair
 
 DEEPEST_CONSIDERED = 100
@@ -30,17 +30,10 @@ class ByTraffic:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(PairedTest):
     metric: str
     a: float
     b: float
-    difference: float
-    interval: list[float]
-    p_value: float
-    detectable: float
-    wins: int
-    ties: int
-    losses: int
     judged_only: list[float]
     """The scores of A and B with their unjudged hits taken out."""
     unjudged_share: list[float]
@@ -58,9 +51,7 @@ class Verdict:
 
     @property
     def verdict(self) -> Literal["better", "worse", "undecided"]:
-        if self.p_value >= ALPHA or self.unjudged_could_reverse or self.a_is_broken:
-            return "undecided"
-        return "better" if self.difference > 0 else "worse"
+        return "undecided" if self.unjudged_could_reverse or self.a_is_broken else super().verdict
 
     @property
     def a_is_broken(self) -> bool:
@@ -128,13 +119,7 @@ def paired_test(scorer: Scorer, metric: str, a: Run, b: Run, asked: Sequence[Pai
         metric=Measure.parse(metric).name,
         a=float(of_a.mean()),
         b=float(of_b.mean()),
-        difference=estimate.mean,
-        interval=estimate.interval(),
-        p_value=paired_p_value(estimate, change),
-        detectable=estimate.detectable,
-        wins=int((change > TIE).sum()),
-        ties=int((np.abs(change) <= TIE).sum()),
-        losses=int((change < -TIE).sum()),
+        **asdict(PairedTest.of(change, estimate)),
         judged_only=[float(scorer.values(metric, run).mean()) for run in condensed],
         unjudged_share=shares,
         unjudged_could_reverse=bool(reversible),

@@ -11,7 +11,7 @@ from elasticsearch import ApiError, Elasticsearch, UnsupportedProductError
 from elasticsearch.serializer import OrjsonSerializer
 
 from esstack.core.errors import ServerError, UsageError
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import ClusterSettings
 from esstack.index.errors import RefusedError
 from esstack.index.local import LocalServer
 
@@ -26,7 +26,7 @@ class Client(Elasticsearch):
     """The official client retries with no delay, which is no help to a busy or recovering cluster."""
 
     address = ""
-    retries = 0
+    retries = requests_sent = 0
     _reached = False
 
     def retrying(self, action: Callable[[], T]) -> T:
@@ -47,6 +47,7 @@ class Client(Elasticsearch):
             attempt += 1
 
     def perform_request(self, *args: Any, **kwargs: Any) -> Any:
+        self.requests_sent += 1
         return self.retrying(lambda: self._perform_once(*args, **kwargs))
 
     def _perform_once(self, *args: Any, **kwargs: Any) -> Any:
@@ -86,7 +87,7 @@ class Client(Elasticsearch):
         return unreachable
 
 
-def connect(settings: Settings) -> Client:
+def connect(settings: ClusterSettings) -> Client:
     """With no cluster in the settings, this starts the local server if need be."""
     options: dict[str, Any] = {}
     if settings.api_key:

@@ -1,16 +1,17 @@
 """An index that someone else built. It is only ever read, with its own analyzers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from esstack.core import LIST_FIELDS, LIST_SEPARATOR, AttributeType, Product, Request, TextKind
 from esstack.core.errors import ModelError, UsageError
 from esstack.core.field_names import PASSAGE_NAMES, column_name
 from esstack.core.progress import log
-from esstack.core.records import LIST_FIELDS, LIST_SEPARATOR, AttributeType, Product, Request, TextKind
-from esstack.core.settings import MAX_DEPTH, Settings
+from esstack.core.settings import Settings
+from esstack.core.settings.sections import MAX_DEPTH
 from esstack.data.cleaning import clean
 from esstack.index.connection import Client
 from esstack.index.external_mapping import ExternalMapping
@@ -19,6 +20,7 @@ from esstack.index.requests import Json, filtered, multi_match
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.template import load_templates
 
+GENTLE_RATE = 10  # Queries a second, since the index may be serving shoppers.
 CHECKED_DOCUMENTS = 6
 # Lower than for esstack's own indices, since the text that was embedded can only be guessed.
 SAME_MODEL_COSINE = 0.9
@@ -65,12 +67,15 @@ class ExternalIndex(SearchIndex):
         return cls(
             client, name, name, settings.kind or kind, (settings.locale,), "plain",
             mapping.id_path(settings.id_field), fields, vectors, 1, searched, parts, len(mappings), mapping.unread(),
-            mapping.unsearchable(), doubtful,
+            mapping.unsearchable(), doubtful, queries_per_second=settings.queries_per_second or GENTLE_RATE,
         )  # fmt: skip
 
     @property
     def word_fields(self) -> list[str]:
         return [field.partition("^")[0] for field in self._indexed()]
+
+    def announce(self) -> None:
+        log.info("%s", self.describe())
 
     def describe(self) -> str:
         taken = "; ".join(f"{', '.join(paths)} -> {role}" for role, paths in self.parts.items())
@@ -87,11 +92,19 @@ class ExternalIndex(SearchIndex):
     def attributes(self) -> dict[str, AttributeType]:
         return {name: self.fields[path].kind for path, name in self._attribute_names().items()}
 
-    def searching(self, text_fields: Sequence[str]) -> SearchIndex:
-        return replace(self, searched=list(text_fields or self.searched))
+    def lexical_weights(
+        self, field_weights: Mapping[str, float], text_fields: Sequence[str]
+    ) -> Mapping[str, float]:
+        fields = (field.partition("^") for field in self._indexed(text_fields))
+        try:
+            return {name: float(boost or 1) for name, _, boost in fields}
+        except ValueError:
+            raise UsageError("In --text-fields, a boost is a number, as in name^2.") from None
 
-    def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json:
-        return multi_match(request.text, self._indexed())
+    def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:
+        return multi_match(
+            request.text, [f"{name}^{boost:g}".removesuffix("^1") for name, boost in weights.items()]
+        )
 
     def field_queries(self, request: Request) -> dict[str, Json]:
         return {field: multi_match(request.text, [field]) for field in self.word_fields}
@@ -159,8 +172,12 @@ class ExternalIndex(SearchIndex):
             return {"size": min(len(ids) * self.members, MAX_DEPTH)}
         return {"size": len(ids), "collapse": {"field": self.id_field}}
 
-    def _indexed(self) -> list[str]:
-        fields = [field for field in self.searched if field.partition("^")[0] not in self.unsearchable]
+    def _indexed(self, text_fields: Sequence[str] = ()) -> list[str]:
+        fields = [
+            field
+            for field in text_fields or self.searched
+            if field.partition("^")[0] not in self.unsearchable
+        ]
         if not fields:
             raise UsageError(
                 f"'{self.name}' stores {', '.join(self.searched)} with `index: false`, so there is nothing to "

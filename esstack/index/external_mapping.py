@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from esstack.core import LIST_FIELDS, TEXT_FIELDS, AttributeType
 from esstack.core.errors import UsageError
 from esstack.core.field_names import PRODUCT_ROLES, column_name, match_roles
-from esstack.core.records import LIST_FIELDS, TEXT_FIELDS, AttributeType
 from esstack.index.fields import Field
 from esstack.index.requests import Json
 from esstack.index.template import QueryTemplate

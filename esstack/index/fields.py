@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from esstack.core import AttributeType
 from esstack.core.errors import UsageError
 from esstack.core.field_names import column_name
 from esstack.core.filters import MAX_FILTERS, Filter, parse_filter
-from esstack.core.records import AttributeType
 from esstack.index.requests import Json
 
 RANGES = {"<": ["lt"], "<=": ["lte"], ">": ["gt"], ">=": ["gte"], "=": ["gte", "lte"], "!=": ["gte", "lte"]}

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from esstack.core import LIST_FIELDS, TEXT_FIELDS, Judgments, Product, Request
 from esstack.core.languages import language_of
-from esstack.core.records import LIST_FIELDS, TEXT_FIELDS, Product, Request
 from esstack.index.analysis import needs_original_text
 from esstack.index.builds import Build
 from esstack.index.connection import Client
@@ -15,6 +15,7 @@ from esstack.index.reading import get_sources, scan
 from esstack.index.record import IndexConfig
 from esstack.index.requests import Json, multi_match
 from esstack.index.search_index import Encode, SearchIndex, Vectors
+from esstack.index.stored_judgments import load_judgments
 
 
 @dataclass
@@ -23,6 +24,7 @@ class ManagedIndex(SearchIndex):
 
     build: Build
     keeps_words_whole = True
+    internal_fields = "vector", "terms"
 
     @property
     def word_fields(self) -> list[str]:
@@ -48,19 +50,39 @@ class ManagedIndex(SearchIndex):
     def recipe(self) -> IndexConfig:
         return self.build.record.recipe
 
+    @property
+    def is_stemmed_in_python(self) -> bool:
+        return self.recipe.analysis != "server"
+
     def restrictions(self, request: Request) -> list[Json]:
         locale = (
             [{"term": {"locale": self.recipe.locale_for(request.locale)}}] if len(self.locales) > 1 else []
         )
         return [*locale, *super().restrictions(request)]
 
-    def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json:
-        locale = self.recipe.locale_for(request.locale)
+    def lexical_weights(
+        self, field_weights: Mapping[str, float], text_fields: Sequence[str]
+    ) -> Mapping[str, float]:
+        return {name: weight for name, weight in field_weights.items() if weight}
+
+    def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:
+        locale, text = self.recipe.locale_for(request.locale), request.text
         language = language_of(locale)
-        if self.recipe.analysis != "whitespace" and needs_original_text(request.text, language):
-            return multi_match(request.text, TEXT_FIELDS)
-        fields = [f"terms.{language}.{name}^{weight}" for name, weight in weights.items() if weight]
-        return multi_match(self.recipe.terms(request.text, locale), fields)
+        if not analysed and self.is_stemmed_in_python:
+            clauses = [
+                {"combined_fields": {"query": text, "fields": list(TEXT_FIELDS), "boost": weight}}
+                if name == "all"
+                else {"match": {name: {"query": text, "boost": weight}}}
+                for name, weight in weights.items()
+            ]
+            return {"bool": {"should": clauses}}
+        if self.recipe.analysis != "whitespace" and needs_original_text(text, language):
+            return multi_match(text, TEXT_FIELDS)
+        fields = [f"terms.{language}.{name}^{weight}" for name, weight in weights.items()]
+        return multi_match(self.recipe.terms(text, locale), fields)
+
+    def stored_judgments(self) -> Judgments | None:
+        return load_judgments(self.client, self.build)
 
     def field_queries(self, request: Request) -> dict[str, Json]:
         return {name: self.lexical_query(request, {name: 1}) for name in ("all", *TEXT_FIELDS)}

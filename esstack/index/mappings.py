@@ -8,8 +8,8 @@ from typing import Any
 
 import orjson
 
+from esstack.core import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, Product
 from esstack.core.languages import language_of
-from esstack.core.records import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, Product
 from esstack.index.analysis import server_analyzer
 from esstack.index.record import IndexConfig, IndexRecord
 

@@ -1,5 +1,7 @@
 """Opens an index by name, whoever made it."""
 
+from dataclasses import replace
+
 from esstack.core.errors import ServerError, UsageError
 from esstack.core.settings import Settings
 from esstack.index.builds import Build, describe_indices, list_builds
@@ -21,7 +23,8 @@ def open_index(client: Client, name: str, settings: Settings) -> SearchIndex:
     for index, mapping in mappings.items():
         if len(mappings) == 1 and (record := IndexRecord.from_mappings(index, mapping)):
             ExternalMapping(name, [mapping]).check(load_templates(settings))
-            return ManagedIndex.of(client, Build(index, record, serving=True))
+            opened = ManagedIndex.of(client, Build(index, record, serving=True))
+            return replace(opened, queries_per_second=settings.queries_per_second)
     return ExternalIndex.of(client, name, list(mappings.values()), settings)
 
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from esstack.core import AttributeType, TextKind, TextStyle
 from esstack.core.errors import ModelError, ServerError, UsageError
 from esstack.core.languages import language_of
-from esstack.core.records import AttributeType, TextKind, TextStyle
 from esstack.index.analysis import python_analyzer
 from esstack.models.cards import read_card
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from esstack.core.settings import MAX_DEPTH
+from esstack.core.settings.sections import MAX_DEPTH
 from esstack.index.analysis import LETTER
 
 Json = dict[str, Any]

@@ -3,18 +3,23 @@
 import logging
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from functools import cached_property
+from itertools import islice
+from typing import Any, ClassVar, TypeVar
 
+from esstack.core import Judgments, Product, Request, TextKind, TextStyle
 from esstack.core.errors import DataError
 from esstack.core.progress import log
-from esstack.core.records import Product, Request, TextKind, TextStyle
+from esstack.core.rate_limiter import RateLimiter
 from esstack.index.connection import Client
 from esstack.index.fields import Field, filter_clauses
 from esstack.index.reading import multi_search
 from esstack.index.requests import Json
 
+T = TypeVar("T")
+BATCH = 16
 Encode = Callable[[list[str]], Any]
 
 
@@ -48,8 +53,12 @@ class SearchIndex(ABC):
     fields: Mapping[str, Field]
     vectors: Vectors | None
     shards: int
-    _told: set[str] = field(default_factory=set, init=False, compare=False)
+    queries_per_second: float | None = field(default=None, kw_only=True, repr=False)
+    """For commands that send many."""
+    _told: set[str] = field(default_factory=set, init=False, compare=False, repr=False)
 
+    internal_fields: ClassVar[Sequence[str]] = ()
+    """Of no use to an application."""
     keeps_words_whole: ClassVar[bool] = False
     """Whether the terms of `word_fields` are known to be the words as written."""
 
@@ -59,7 +68,8 @@ class SearchIndex(ABC):
         """The text fields, the title's first."""
 
     @abstractmethod
-    def lexical_query(self, request: Request, weights: Mapping[str, float]) -> Json: ...
+    def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:
+        """Without `analysed`, it is for an application that sends the text as it was typed."""
 
     @abstractmethod
     def field_queries(self, request: Request) -> dict[str, Json]:
@@ -80,9 +90,39 @@ class SearchIndex(ABC):
     def provenance(self) -> dict[str, Any]:
         """What tells this index's content from another's, for the record of a result."""
 
-    def searching(self, text_fields: Sequence[str]) -> "SearchIndex":
-        """This index with other boosts on its text fields, where those come from the settings."""
-        return self
+    @abstractmethod
+    def lexical_weights(
+        self, field_weights: Mapping[str, float], text_fields: Sequence[str]
+    ) -> Mapping[str, float]:
+        """For `lexical_query`, from whichever of the two settings applies to this index."""
+
+    @property
+    def is_stemmed_in_python(self) -> bool:
+        return False
+
+    def stored_judgments(self) -> Judgments | None:
+        return None
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for indices that answer alike."""
+        return repr(self)
+
+    def batches(self, queries: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
+        """One query at a time and no faster than `queries_per_second`, where that is set."""
+        rest, sent = iter(queries), -1
+        while batch := list(islice(rest, 1 if self.queries_per_second else size)):
+            if sent != self.client.requests_sent:  # A cache may have answered the last one.
+                self._limiter.wait()
+            sent = self.client.requests_sent
+            yield batch
+
+    @cached_property
+    def _limiter(self) -> RateLimiter:
+        return RateLimiter(self.queries_per_second)
+
+    def announce(self) -> None:  # noqa: B027
+        """Says how its fields were understood, where that was a guess."""
 
     def tell(self, notice: str, level: int = logging.INFO) -> None:
         """Once, however many pipelines are built on this index."""

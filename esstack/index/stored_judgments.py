@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 
+from esstack.core import JudgedQuery, Judgments
 from esstack.core.errors import ServerError
 from esstack.core.files import fingerprint
-from esstack.core.records import JudgedQuery, Judgments
 from esstack.index.builds import Build, count_documents, create_index, describe_indices, write_alias
 from esstack.index.bulk import write_documents
 from esstack.index.connection import Client

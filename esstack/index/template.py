@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from esstack.core import Request
 from esstack.core.errors import UsageError
-from esstack.core.records import Request
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import RetrievalSettings
 from esstack.index.requests import Json, filtered
 
 QUERY_NAMES = ("query", "query_string", "query_text", "q", "keywords", "search_term", "text")
@@ -150,7 +150,7 @@ class QueryTemplate:
         return value(whole) if whole else PLACEHOLDER.sub(lambda match: str(value(match)), node)
 
 
-def load_templates(settings: Settings) -> list[QueryTemplate]:
+def load_templates(settings: RetrievalSettings) -> list[QueryTemplate]:
     return [QueryTemplate.load(path) for path in (settings.template, settings.baseline) if path]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from esstack.core.records import Request
+from esstack.core import Request
 from esstack.index.reading import multi_search_replies
 from esstack.index.requests import Json, phrase_match, within_limit
 from esstack.index.search_index import SearchIndex

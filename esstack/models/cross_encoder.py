@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from esstack.core.errors import ModelError
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import MachineSettings
 from esstack.models.info import Floats
 from esstack.models.loading import load_model
 
 
 class CrossEncoder:
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: MachineSettings) -> None:
         self._model = load_model(name, "cross_encoder", settings)
         self.info = self._model.info
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from esstack.core.errors import ModelError
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import MachineSettings
 from esstack.models.info import Floats
 from esstack.models.loading import load_model
 
@@ -16,7 +16,7 @@ E5_NAME = re.compile(r"(^|[/-])e5-(small|base|large)(?!.*instruct)")
 
 
 class Encoder:
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: MachineSettings) -> None:
         self._model = load_model(name, "encoder", settings)
         self.info = self._model.info
 

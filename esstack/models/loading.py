@@ -2,13 +2,13 @@
 
 import shutil
 
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import MachineSettings
 from esstack.models.compiled.store import load_compiled
 from esstack.models.info import Kind, ModelBackend
 from esstack.models.torch_backend import TorchBackend
 
 
-def load_model(name: str, kind: Kind, settings: Settings) -> ModelBackend:
+def load_model(name: str, kind: Kind, settings: MachineSettings) -> ModelBackend:
     device = pick_device(settings.device)
     if device == "cpu" and settings.runtime != "torch":
         compiled = load_compiled(name, kind, settings)

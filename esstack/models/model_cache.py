@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import MachineSettings
 from esstack.models.cross_encoder import CrossEncoder
 from esstack.models.encoder import Encoder
 
@@ -13,7 +13,7 @@ Model = TypeVar("Model", Encoder, CrossEncoder)
 
 
 class ModelCache:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: MachineSettings) -> None:
         self._settings = settings
         self._models: dict[tuple[object, str], Future[Any]] = {}
         self._lock = threading.Lock()
@@ -25,7 +25,7 @@ class ModelCache:
     def cross_encoder(self, name: str) -> CrossEncoder:
         return self.start_loading(CrossEncoder, name).result()
 
-    def start_loading(self, kind: Callable[[str, Settings], Model], name: str) -> Future[Model]:
+    def start_loading(self, kind: Callable[[str, MachineSettings], Model], name: str) -> Future[Model]:
         """Two models load, or compile, side by side."""
         with self._lock:
             known = self._models.get((kind, name))

@@ -8,9 +8,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from esstack.core import Ranking, Request
 from esstack.core.errors import ModelError
 from esstack.core.files import write_text
-from esstack.core.records import Ranking, Request
 from esstack.models.cards import query_key
 
 POPULARITY_FILE = "popularity.json"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Set
 
-from esstack.core.records import TEXT_FIELDS, Product, TextStyle
+from esstack.core import TEXT_FIELDS, Product, TextStyle
 
 # Keeps "1/4", "2.5", "50%", "c++" and "#10" whole. Combining marks belong to their word.
 WORD = re.compile(r"#?[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0e7f]+(?:[./]\d+)*(?:%|\+\+)?")

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from esstack.core import Product
 from esstack.core.errors import ModelError
 from esstack.core.files import write_text
-from esstack.core.records import Product
 from esstack.models.encoder import unit_length
 from esstack.models.info import Floats
 

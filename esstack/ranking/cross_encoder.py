@@ -2,24 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
 
-import numpy as np
-
-from esstack.core.records import Product, Ranking, Request, Step, TextStyle
+from esstack.core import Product, Ranking, Request, Step, TextStyle
+from esstack.core.annotations import Synonym
 from esstack.models.cross_encoder import CrossEncoder
-from esstack.models.info import Floats
+from esstack.models.info import ModelInfo
 from esstack.models.model_cache import ModelCache
 from esstack.models.text import condense, model_text, needless_words
-from esstack.ranking.interpolation import ScoreInterpolation
-from esstack.ranking.kit import Kit
+from esstack.ranking.contracts import Reranker
+from esstack.ranking.rescoring import Rescorer, ScoreInterpolation
+from esstack.ranking.stage_cache import cached
 
 USUAL_QUERY_WORDS = 6
 TOKENS_PER_WORD = 2
 BYTES_PER_WORD = 8
-NEGATION_REACH = 2
 
 
 @dataclass(frozen=True)
@@ -44,37 +43,42 @@ class PairTruncation:
         return [condense(model_text(p, self.style), self.tokens, needless_words(p, asked)) for p in products]
 
 
-@dataclass
-class CrossEncoderReranker:
+@dataclass(frozen=True)
+class CrossEncoderReranker(Reranker):
     models: ModelCache
+    truncation: PairTruncation
+    interpolation: ScoreInterpolation
     model_name: str
     depth: int
-    reading: PairTruncation
-    blend: ScoreInterpolation
     name: str = "cross_encoder"
-    known: dict[tuple[str, str], float] | None = None
-    """Logits by query and product text, for whoever ranks the same queries many times over."""
+
+    @cached_property
+    def key(self) -> Hashable:
+        return self.name, self.model_name, self.depth, self.truncation, repr(self.interpolation)
 
     @property
     def model(self) -> CrossEncoder:
         return self.models.cross_encoder(self.model_name)
 
+    def model_info(self) -> ModelInfo:
+        return self.model.info
+
     def prepare(self) -> None:
         self.models.start_loading(CrossEncoder, self.model_name)
 
-    def remembering(self, memory: dict[object, dict[tuple[str, str], float]]) -> Self:
-        """Stages that share a memory, a model and a reading score each pair once."""
-        return replace(self, known=memory.setdefault((self.model_name, self.reading), {}))
-
-    def depth_for(self, request: Request) -> int:
-        return self.depth * (NEGATION_REACH if request.negation else 1)
+    def warm_up(self) -> None:
+        self.logits("warm up", [Product("", f"warm up {number}") for number in range(self.depth)])
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         reranked = []
         for request, ranking in zip(requests, rankings, strict=True):
-            products = self.blend.shortlist(request, ranking, self.depth_for(request), self.depth)
-            logits = self.read(request, products)
-            step = Step.by_score(self.name, self.blend.scores(request, ranking, logits))
+            # In retrieval's order, or the rescoring would count twice.
+            head, retrieved = (
+                set(ranking.ids[: self.depth]),
+                ranking.steps[-1 - (ranking.steps[-1].name == Rescorer.name)],
+            )
+            logits = self.read(request, [ranking.products[id] for id in retrieved.ids if id in head])
+            step = Step.by_score(self.name, self.interpolation.scores(request, ranking, logits))
             reranked.append(ranking.with_head(replace(step, logits=logits)))
         return reranked
 
@@ -86,24 +90,23 @@ class CrossEncoderReranker:
         logits = {
             product.id: logit
             for query, group in groups.items()
-            for product, logit in zip(group, self.logits(query, group).tolist(), strict=True)
+            for product, logit in zip(group, self.logits(query, group), strict=True)
         }
         return {product.id: logits[product.id] for product in products}
 
-    def logits(self, query: str, products: Sequence[Product]) -> Floats:
-        texts, budget = self.reading.texts(query, products), self.reading.budget(query)
-        if self.known is None:
-            return self.model.logits(query, texts, budget)
-        new = [text for text in texts if (query, text) not in self.known]
-        self.known.update(
-            zip(((query, text) for text in new), self.model.logits(query, new, budget), strict=True)
-        )
-        return np.array([self.known[query, text] for text in texts], np.float32)
+    def logits(self, query: str, products: Sequence[Product]) -> list[float]:
+        def score(pairs: list[tuple[str, str]]) -> list[float]:
+            return list(
+                self.model.logits(query, [text for _, text in pairs], self.truncation.budget(query)).tolist()
+            )
+
+        pairs = [(query, text) for text in self.truncation.texts(query, products)]
+        return cached((self.model_name, self.truncation), pairs, score)
 
 
 def nearest_wording(request: Request, product: Product) -> str:
     """The model does not know the shop's synonyms, so it is asked in the product's own words."""
-    if not request.wordings:
+    if not (synonyms := request.find_all(Synonym)):
         return request.text
     title, text = product.title.casefold(), product.text().casefold()
 
@@ -111,12 +114,4 @@ def nearest_wording(request: Request, product: Product) -> str:
         words = [re.compile(rf"\b{re.escape(word)}") for word in wording.casefold().split()]
         return sum(bool(word.search(title)) + bool(word.search(text)) for word in words) / len(words)
 
-    return max((request.text, *request.wordings), key=share)
-
-
-def cross_encoder_stage(kit: Kit) -> CrossEncoderReranker | None:
-    choices = kit.choices
-    if choices.reranker == "none":
-        return None
-    reading = PairTruncation(choices.rerank_tokens, choices.condense, kit.index.text_style)
-    return CrossEncoderReranker(kit.models, choices.reranker, choices.rerank_depth, reading, kit.blend)
+    return str(max((request.text, *synonyms), key=share))

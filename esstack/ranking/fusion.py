@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from esstack.core.records import Step
+from esstack.core import Step
 
 
 def reciprocal_rank_fusion(lists: Sequence[Step], weights: Sequence[float], k: int) -> dict[str, float]:

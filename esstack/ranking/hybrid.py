@@ -1,42 +1,42 @@
 """Fuses BM25 and kNN. Each runs once: both lists come back in one round trip, or else the server fuses them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
-from itertools import chain
 from math import isclose
 
-from esstack.core.records import Ranking, Request, Step
-from esstack.core.settings import Settings
-from esstack.core.settings.defaults import similarity_floor
+from esstack.core import Ranking, Request, Step
+from esstack.core.annotations import ExactMatch, Subquery
+from esstack.core.progress import log
+from esstack.core.settings.defaults import dense_share, similarity_floor
 from esstack.index.capabilities import missing_fusion, why_no_native_fusion
 from esstack.index.errors import RefusedError
 from esstack.index.requests import Json, fused_search
-from esstack.index.search_index import SearchIndex
+from esstack.ranking.contracts import Retriever
 from esstack.ranking.fusion import linear_fusion, reciprocal_rank_fusion
-from esstack.ranking.retrievers import IndexRetriever
+from esstack.ranking.retrievers import DenseRetriever, IndexRetriever, search_together
 
 COMPARED_HITS = 10
 
 
-class HybridRetriever:
+class HybridRetriever(Retriever):
     name = "hybrid"
 
-    def __init__(
-        self,
-        index: SearchIndex,
-        settings: Settings,
-        members: Sequence[IndexRetriever],
-        weights: Sequence[float],
-        *,
-        lists_needed: bool,
-    ) -> None:
+    def __init__(self, lexical: IndexRetriever, dense: DenseRetriever, *, lists_needed: bool) -> None:
         """A native reply lacks the two lists' own scores, so `lists_needed` by a later stage rules it out."""
-        self.index, self.settings, self.members = index, settings, members
-        self.floor = similarity_floor(settings, index.vectors.model if index.vectors else "")
+        self.members = self.lexical, self.dense = lexical, dense
+        self.index = dense.index
+        self.settings = settings = dense.settings
+        self.floor = similarity_floor(settings, dense.vectors.model)
         self.lists_needed = lists_needed or (self.floor is not None and self.floor.each > -1)
         self.window = settings.window or settings.depth
-        # Plain RRF weighs each list by 1.
-        self.weights = [weight * (len(weights) if settings.fusion == "rrf" else 1) for weight in weights]
+        share = dense_share(settings, dense.vectors.model)
+        total = 2 if settings.fusion == "rrf" else 1  # Plain RRF weighs each list by 1.
+        self.weights = (1 - share) * total, share * total
+
+    @cached_property
+    def key(self) -> Hashable:
+        fusion = self.settings.fusion, self.weights, self.window, self.floor, self.settings.native_fusion
+        return self.lexical.key, self.dense.key, fusion, self.lists_needed
 
     @cached_property
     def native(self) -> bool:
@@ -52,7 +52,7 @@ class HybridRetriever:
         return reason is None
 
     def retrieve(self, requests: Sequence[Request]) -> list[Ranking]:
-        if not self.lists_needed and not any(request.variants for request in requests) and self.native:
+        if not self.lists_needed and not any(request.find(Subquery) for request in requests) and self.native:
             try:
                 return [Ranking((Step.by_score(self.name, scores),)) for scores in self._natively(requests)]
             except RefusedError as refusal:
@@ -60,15 +60,25 @@ class HybridRetriever:
                     raise
                 self.native = False  # A trial licence has just run out.
                 self._announce(reason)
-        own = [member.searches(requests, self.window) for member in self.members]
-        replies = iter(self.index.search(list(chain(*own))))
-        lists = zip(*[member.steps(requests, replies, self.window) for member in self.members], strict=True)
+        lists = search_together(self.members, requests, self.window)
         return [
             Ranking((*steps, self.fuse(request, steps)))
             for request, steps in zip(requests, lists, strict=True)
         ]
 
-    def agrees_with_native(self, request: Request) -> bool:
+    def audit(self, requests: Sequence[Request]) -> dict[str, str]:
+        """`export` hands out the native request, so what was measured must hold for it too."""
+        method = self.settings.fusion
+        if not self.native:
+            return {"fusion": f"{method}, in Python"}
+        differing = sum(not self._agrees_with_native(r) for (r,) in self.index.batches(requests, 1))
+        if not differing:
+            return {"fusion": f"{method}, native"}
+        how_often = f"on {differing} of {len(requests)} queries"
+        log.warning("The server's %s fusion differs from esstack's %s.", method, how_often)
+        return {"fusion": f"{method}, native, but unlike esstack's own {how_often}"}
+
+    def _agrees_with_native(self, request: Request) -> bool:
         """Whether the server's fusion and esstack's give the same top scores."""
         # A native retriever takes no sort, so these lists too break their ties as the server likes.
         bodies = [member.bodies([request], self.window)[0] for member in self.members]
@@ -91,20 +101,21 @@ class HybridRetriever:
         fused = Step.by_score(self.name, self._fused(lists), self.settings.depth)
         # Whoever narrows a search wants the best of what is left, however far off.
         narrowed = request.filters or request.scope or request.candidates is not None
-        if not narrowed and (strangers := self.non_matches(request, lists)):
+        if not narrowed and (unmatched := self.non_matches(request, lists)):
             return Step.by_score(
-                self.name, {id: score for id, score in fused.scores.items() if id not in strangers}
+                self.name, {id: score for id, score in fused.scores.items() if id not in unmatched}
             )
         return fused
 
     def non_matches(self, request: Request, steps: Sequence[Step]) -> set[str]:
         """What only kNN found, and is not similar enough: it returns neighbours for any query."""
         lexical, dense = (next((s for s in steps if s.name == member.name), None) for member in self.members)
-        vectors = self.index.vectors
-        if self.floor is None or vectors is None or lexical is None or dense is None or request.variants:
+        if self.floor is None or lexical is None or dense is None or request.find_all(Subquery):
             return set()
-        sure = {*lexical.scores, *request.first}
-        cosines = {id: vectors.cosine(score) for id, score in dense.scores.items() if id not in sure}
+        sure = {*lexical.scores, *request.find_all(ExactMatch)}
+        cosines = {
+            id: self.dense.vectors.cosine(score) for id, score in dense.scores.items() if id not in sure
+        }
         if not lexical.ids and max(cosines.values(), default=0) < self.floor.without_words:
             return set(cosines)
         return {id for id, cosine in cosines.items() if cosine < self.floor.each}

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from esstack.core import Ranking, Request, Step
+from esstack.core.annotations import ExactMatch
 from esstack.core.errors import UsageError
-from esstack.core.records import Ranking, Request, Step
 from esstack.index.fields import Field, find_field
 from esstack.index.reading import multi_search_replies
 from esstack.index.requests import Json, filtered
-from esstack.ranking.contracts import PRE_RANK
 from esstack.ranking.hybrid import HybridRetriever
+from esstack.ranking.learned.stage import PRE_RANK
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrievers import IndexRetriever
 from esstack.ranking.rules import Rules
@@ -46,7 +47,7 @@ class Ranked:
 def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> Ranked:
     """The pipeline's order, without what only filled a filtered page, and without what is blocked."""
     (ranking,) = pipeline.run([request], stage)
-    request = ranking.request or request
+    request = ranking.request
     rules = next((reranker for reranker in pipeline.rerankers if isinstance(reranker, Rules)), None)
     if rules and not ranking.step(rules.name):  # Stopping at an early stage must not get past a block.
         blocks = [rule for rule in rules.rules if rule.action == "block"]
@@ -54,7 +55,7 @@ def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> R
     hybrid = pipeline.retrievers[-1]
     if not isinstance(hybrid, HybridRetriever):
         return Ranked(ranking)
-    strangers, unfiltered = hybrid.non_matches(request, ranking.steps), list[str]()
+    unmatched, unfiltered = hybrid.non_matches(request, ranking.steps), list[str]()
     if request.filters and ranking.step(hybrid.name):
         # kNN fills its window under any filter. But a facet that promised 36 products must lead to 36.
         (wide,) = pipeline.run([replace(request, filters=())], _window(pipeline, ranking).name)
@@ -66,20 +67,16 @@ def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> R
         (matching,) = pipeline.index.search(
             [(request, {"query": query} | pipeline.index.one_of_each(ranking.ids), 0)]
         )
-        strangers = set(ranking.ids).difference(matching, request.first)
+        unmatched = set(ranking.ids).difference(matching, request.find_all(ExactMatch))
     pins = [
         rule for rule in (rules.rules if rules else ()) if rule.action == "pin" and rule.applies_to(request)
     ]
-    strangers -= {id for rule in pins for id in rule.ids}
-    last = ranking.steps[-1]
-    kept = replace(last, ids=tuple(id for id in last.ids if id not in strangers))
-    return Ranked(replace(ranking, steps=(*ranking.steps[:-1], kept)), unfiltered)
+    unmatched -= {id for rule in pins for id in rule.ids}
+    return Ranked(ranking.with_last(ids=tuple(id for id in ranking.ids if id not in unmatched)), unfiltered)
 
 
-def page_of(
-    pipeline: Pipeline, request: Request, ranking: Ranking, window: PageRequest, unfiltered: Sequence[str]
-) -> Matches:
-    index, request = pipeline.index, ranking.request or request
+def page_of(pipeline: Pipeline, ranking: Ranking, window: PageRequest, unfiltered: Sequence[str]) -> Matches:
+    index, request = pipeline.index, ranking.request
     ranked, below = index.by_id(ranking.ids), _below(pipeline, request, ranking, unfiltered)
     everything = {
         "bool": {"should": [ranked, below], "minimum_should_match": 1, "filter": index.restrictions(request)}
@@ -142,7 +139,7 @@ def _below(pipeline: Pipeline, request: Request, ranking: Ranking, unfiltered: S
     for rules in (stage for stage in pipeline.rerankers if isinstance(stage, Rules)):
         excluded += rules.clauses("block", request)
         if rules.collapse and rules.name in ran:
-            groups = [product.value(rules.collapse) for product in ranking.products.values()]
+            groups = [product.value(rules.collapse) for product in ranking.head(len(ranking.ids))]
             plain = [group for group in groups if group not in (None, "") and not isinstance(group, list)]
             excluded.append({"terms": {index.fields[rules.collapse].path: plain}})
     return {"bool": {"must": _matching(pipeline, request, ranking, unfiltered), "must_not": excluded}}

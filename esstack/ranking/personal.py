@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from esstack.core import Product, Ranking, Request, Step
+from esstack.core.annotations import ExactMatch, Negation, Subquery
 from esstack.core.languages import language_of
-from esstack.core.records import Product, Ranking, Request, Step
 from esstack.index.analysis import python_analyzer
 from esstack.index.search_index import SearchIndex
 from esstack.models.info import Floats
 from esstack.models.towers import RECENT, TwoTowerModel
-from esstack.ranking.contracts import Retriever
-from esstack.ranking.kit import Kit
+from esstack.ranking.contracts import Reranker, Retriever
 
 PERSONAL = "personal"
 REACH = 50
@@ -40,14 +40,13 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class PersonalReranker:
+class PersonalReranker(Reranker):
     index: SearchIndex
     lexical: Retriever
     """Returns up to READ products."""
-    model_name: str
     towers: TwoTowerModel
-    name: str = PERSONAL
-    depth: int = 0
+    model_name: str
+    name = PERSONAL
 
     def depth_for(self, request: Request) -> int:
         return REACH if request.history else 0
@@ -60,14 +59,14 @@ class PersonalReranker:
 
     def choice(self, request: Request, ranking: Ranking) -> Candidates:
         # A product that has the words of "mug without lid" may be just what was ruled out.
-        taste = None if request.negation else self._taste(request)
+        taste = None if request.find(Negation) else self._taste(request)
         if taste is None:
             return Candidates(ranking.ids)
         analyze = python_analyzer(language_of(request.locale or self.index.locales[0]))
         asked = set(analyze(request.text).split())
 
         def may_move(product: Product) -> bool:
-            fixed = product.id in request.first or not asked
+            fixed = product.id in request.find_all(ExactMatch) or not asked
             return not fixed and asked <= set(analyze(product.text(NAMING_FIELDS)).split())
 
         head = ranking.head(REACH)
@@ -95,15 +94,8 @@ class PersonalReranker:
             near &= set(request.candidates)
         if not near:
             return []
-        (ranking,) = self.lexical.retrieve([replace(request, candidates=tuple(sorted(near)), variants=())])
+        (ranking,) = self.lexical.retrieve(
+            [replace(request.without(Subquery), candidates=tuple(sorted(near)))]
+        )
         (found,) = self.index.fetch([(request, ranking.ids)])
         return [found[id] for id in ranking.ids if id in found]
-
-
-def personal_stage(kit: Kit) -> PersonalReranker | None:
-    return with_towers(kit, TwoTowerModel.load(kit.settings.personal)) if kit.settings.personal else None
-
-
-def with_towers(kit: Kit, towers: TwoTowerModel) -> PersonalReranker:
-    lexical = kit.lexical(kit.settings.model_copy(update={"depth": READ}))
-    return PersonalReranker(kit.index, lexical, str(kit.settings.personal), towers)

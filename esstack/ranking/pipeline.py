@@ -1,142 +1,212 @@
-"""The one pipeline behind `search`, `evaluate` and the Python API."""
+"""The one executor. Every command runs a `Pipeline`, so what is measured is what is served."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
+from typing import Any, Self, TypeVar
 
+from esstack.core import Hits, HitsByQuery, Product, Ranking, Request, check_query
+from esstack.core.annotations import ExactMatch
 from esstack.core.errors import UsageError
-from esstack.core.records import MAX_QUERY_CHARACTERS, Hits, Product, Ranking, Request
 from esstack.index.search_index import SearchIndex
-from esstack.ranking.contracts import BASELINE, Reranker, Retriever, Rewriter, is_paid, reach
+from esstack.ranking.contracts import BASELINE, PlainStage, Reranker, Retriever, Rewriter, Stage
+from esstack.ranking.stage_cache import StageCache, cached, outputs_of, using
 
-MAX_HISTORY = 100
+Id = TypeVar("Id")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Pipeline:
     index: SearchIndex
     retrievers: Sequence[Retriever]
-    """Each is a stage that can be run alone. The last feeds the rerankers."""
+    """Each can be run alone. The last feeds the rerankers."""
     rerankers: Sequence[Reranker] = ()
     rewriters: Sequence[Rewriter] = ()
+    cache: StageCache | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        for kind in ("retrievers", "rerankers", "rewriters"):
+            given: Sequence[Any] = getattr(self, kind)
+            object.__setattr__(self, kind, [s if isinstance(s, Stage) else PlainStage(s) for s in given])
+        if twice := [name for name in self.stages if self.stages.count(name) > 1]:
+            raise UsageError(f"Two stages are named '{twice[0]}'. Give each a name of its own.")
+
+    def __repr__(self) -> str:
+        return f"Pipeline on '{self.index.name}': {' -> '.join(stage.name for stage in self.all_stages)}"
+
+    @property
+    def all_stages(self) -> list[Stage]:
+        return [*self.rewriters, *self.retrievers, *self.rerankers]
 
     @property
     def stages(self) -> list[str]:
-        return [retriever.name for retriever in self.retrievers] + [stage.name for stage in self.rerankers]
+        """The names of those that give a ranking."""
+        return [stage.name for stage in (*self.retrievers, *self.rerankers)]
 
     @property
     def last_free_stage(self) -> str:
-        """The last that runs without a language model's reranking."""
-        free = takewhile(lambda stage: not is_paid(stage), self.rerankers)
+        free = takewhile(lambda stage: not stage.paid, self.rerankers)
         return [self.retrievers[-1].name, *(stage.name for stage in free)][-1]
 
     @property
     def model_names(self) -> list[str]:
-        """Each is a name on the hub, or a folder."""
-        return [
-            name
-            for part in (*self.retrievers, *self.rerankers)
-            if (name := getattr(part, "model_name", None))
-        ]
+        return [stage.model_name for stage in self.all_stages if stage.model_name]
+
+    def with_stage(self, stage: Any) -> Self:
+        """A rewriter or retriever goes last among its kind, and a reranker before the LLM and the rules."""
+        if hasattr(stage, "rerank"):
+            at = len(list(takewhile(lambda other: not (other.paid or other.required), self.rerankers)))
+            return replace(self, rerankers=[*self.rerankers[:at], stage, *self.rerankers[at:]])
+        if hasattr(stage, "retrieve"):
+            return replace(self, retrievers=[*self.retrievers, stage])
+        if hasattr(stage, "rewrite"):
+            return replace(self, rewriters=[*self.rewriters, stage])
+        raise UsageError(
+            f"{type(stage).__name__} is no stage: it needs a rewrite, retrieve or rerank method."
+        )
+
+    def without(self, *names: str) -> Self:
+        """Without the rewriters and rerankers of these names."""
+        return replace(
+            self,
+            rewriters=[stage for stage in self.rewriters if stage.name not in names],
+            rerankers=[stage for stage in self.rerankers if stage.name not in names],
+        )
+
+    def _until(self, stage: str | None) -> Self:
+        if stage is None:
+            return self
+        if stage not in self.stages:
+            raise UsageError(f"There is no stage '{stage}'. This pipeline has: {', '.join(self.stages)}.")
+        count = self.stages.index(stage) + 1
+        retrievers, rerankers = (
+            self.retrievers[:count],
+            self.rerankers[: max(0, count - len(self.retrievers))],
+        )
+        # Where the user's present query is only compared with, it gets none of our help.
+        as_typed = stage == BASELINE and count < len(self.retrievers)
+        return replace(
+            self, retrievers=retrievers, rerankers=rerankers, rewriters=() if as_typed else self.rewriters
+        )
 
     def warm_up(self, request: Request) -> None:
         """Load what loads on first use, and pay for nothing."""
-        free = [rewriter for rewriter in self.rewriters if not is_paid(rewriter)]
-        for rewriter in free:
-            getattr(rewriter, "warm_up", lambda: None)()
-        replace(self, rewriters=free).run([request], self.last_free_stage)
+        free = self.without(*(stage.name for stage in self.all_stages if stage.paid))
+        for stage in free.all_stages:
+            stage.warm_up()
+        free.run([request])
 
-    def search(self, request: Request, *, top: int = 10, until: str | None = None) -> Hits:
-        return self.with_products([request], self.run([request], until), top)[0].hits(top)
+    def search(self, request: Request | str, *, top: int = 10, until: str | None = None) -> Hits:
+        requests = [Request(request) if isinstance(request, str) else request]
+        return self.with_products(self.run(requests, until), top)[0].hits(top)
+
+    def search_all(
+        self, requests: Mapping[str, Request], *, top: int = 10, until: str | None = None
+    ) -> HitsByQuery:
+        found = HitsByQuery()
+        for batch in self.index.batches(requests):
+            rankings = self.with_products(self.run([requests[id] for id in batch], until), top)
+            found.update((id, ranking.hits(top)) for id, ranking in zip(batch, rankings, strict=True))
+        return found
+
+    def run_all(
+        self, requests: Mapping[Id, Request], until: str | None = None
+    ) -> Iterator[tuple[Id, Ranking]]:
+        """Any number of requests, in batches that the index can bear."""
+        for batch in self.index.batches(requests):
+            yield from zip(batch, self.run([requests[id] for id in batch], until), strict=True)
 
     def run(self, requests: Sequence[Request], until: str | None = None) -> list[Ranking]:
-        """Rank each request, as far as the stage `until`. A batch shares each stage's time equally."""
-        retriever, rerankers = self._route(until)
+        """Rank one batch, as far as the stage `until`. Its requests share each stage's time equally."""
         for request in requests:
             check_query(request.text)
-        for reranker in rerankers:
-            getattr(reranker, "prepare", lambda: None)()  # Its model may load while retrieval runs.
-        started = time.perf_counter()
-        feeds = retriever is self.retrievers[-1]
-        as_typed = retriever.name == BASELINE and not feeds  # The user's present query gets none of our help.
-        requests, rewriting_ms = (requests, {}) if as_typed else self.understand(requests)
-        rankings = [
-            replace(ranking.with_first(request.first * feeds), request=request, rewriting_ms=rewriting_ms)
-            for request, ranking in zip(requests, retriever.retrieve(requests), strict=True)
-        ]
-        rankings = _timed(rankings, started, [sum(r.cached_ms for r in each.rewrites) for each in requests])
-        for reranker in rerankers:
-            started = time.perf_counter()
-            rankings = self.with_products(requests, rankings, [reach(reranker, r) for r in requests])
-            rankings = _timed(rerank(reranker, requests, rankings), started, [0] * len(requests))
-        return rankings
-
-    def understand(self, requests: Sequence[Request]) -> tuple[list[Request], dict[str, float]]:
-        """The requests as the rewriters leave them, and the milliseconds that each took for one."""
-        open_ = [request for request in requests if not request.verbatim]
-        milliseconds = {}
-        for rewriter in self.rewriters if open_ else ():
-            started = time.perf_counter()
-            open_ = rewriter.rewrite(open_)
-            milliseconds[getattr(rewriter, "name", "")] = (time.perf_counter() - started) * 1000 / len(open_)
-        done = iter(open_)
-        return [r if r.verbatim else replace(next(done), verbatim=True) for r in requests], milliseconds
+        pipeline = self._until(until)
+        for reranker in pipeline.rerankers:
+            reranker.prepare()
+        with using(self.cache):
+            requests, rewriting_ms = pipeline._rewrite(requests)
+            retriever = pipeline.retrievers[-1]
+            # Exact matches belong to the list that is served. The others show what they found by themselves.
+            feeds = retriever is self.retrievers[-1]
+            key: Hashable = retriever.key, feeds
+            rankings = cached(key, requests, partial(_retrieve, retriever, feeds))
+            for reranker in pipeline.rerankers:
+                key, incoming = (key, reranker.key), dict(zip(requests, rankings, strict=True))
+                rankings = cached(key, requests, partial(self._rerank, reranker, incoming))
+        return [replace(r, rewriting_ms=own) for r, own in zip(rankings, rewriting_ms, strict=True)]
 
     def with_products(
-        self, requests: Sequence[Request], rankings: Sequence[Ranking], depth: int | Sequence[int]
+        self, rankings: Sequence[Ranking], depth: int | Callable[[Request], int]
     ) -> list[Ranking]:
-        """Fetch the text of each ranking's head, where it is not there yet."""
-        depths = [depth] * len(rankings) if isinstance(depth, int) else depth
-        missing = [
-            [id for id in r.ids[:most] if id not in r.products]
-            for r, most in zip(rankings, depths, strict=True)
+        """With the text of each ranking's head."""
+        known, wanted = outputs_of(("products", self.index.key)), []
+        for ranking in rankings:
+            request = ranking.request
+            # Of several variants under one id, the filters decide which is read.
+            seen = known.setdefault((request.locale, *request.scope, "", *request.filters), {})
+            head = ranking.ids[: depth(request) if callable(depth) else depth]
+            wanted.append((ranking, seen, [id for id in head if id not in ranking.products]))
+        fetched = self.index.fetch(
+            [(r.request, [id for id in ids if id not in seen]) for r, seen, ids in wanted]
+        )
+        for (_, seen, _), found in zip(wanted, fetched, strict=True):
+            seen.update(found)
+        return [  # One that was deleted since the search still has its id.
+            replace(ranking, products={**ranking.products, **{id: seen.get(id) or Product(id) for id in ids}})
+            for ranking, seen, ids in wanted
         ]
-        fetched = self.index.fetch(list(zip(requests, missing, strict=True)))
-        # One deleted since the search still has its id.
-        return [
-            replace(
-                ranking, products={**ranking.products, **{id: found.get(id) or Product(id) for id in ids}}
+
+    def _rewrite(self, requests: Sequence[Request]) -> tuple[list[Request], list[dict[str, float]]]:
+        """The requests as the rewriters leave them, and for each the milliseconds by rewriter."""
+        done, milliseconds = list(requests), [dict[str, float]() for _ in requests]
+        places = [at for at, request in enumerate(requests) if not request.verbatim]
+        for rewriter in self.rewriters if places else ():
+            started = time.perf_counter()
+            rewritten = cached(rewriter.key, [done[at] for at in places], rewriter.rewrite)
+            each = _milliseconds_since(started) / len(places)
+            for at, request in zip(places, rewritten, strict=True):
+                spared = sum(rewrite.cached_ms for rewrite in request.rewrites[len(done[at].rewrites) :])
+                done[at], milliseconds[at][rewriter.name] = request, each + spared
+        return [replace(request, verbatim=True) for request in done], milliseconds
+
+    def _rerank(
+        self, stage: Reranker, incoming: Mapping[Request, Ranking], requests: list[Request]
+    ) -> list[Ranking]:
+        started = time.perf_counter()
+        rankings = stage.rerank(
+            requests, self.with_products([incoming[r] for r in requests], stage.depth_for)
+        )
+        if len(rankings) != len(requests) or any(r.steps[-1].name != stage.name for r in rankings):
+            raise UsageError(
+                f"The stage '{stage.name}' must give each ranking back with a step of that name."
             )
-            for ranking, ids, found in zip(rankings, missing, fetched, strict=True)
-        ]
-
-    def _route(self, until: str | None) -> tuple[Retriever, Sequence[Reranker]]:
-        if until is not None and until not in self.stages:
-            raise UsageError(f"There is no stage '{until}'. This pipeline has: {', '.join(self.stages)}.")
-        count = self.stages.index(until) + 1 if until else len(self.stages)
-        return self.retrievers[:count][-1], self.rerankers[: max(0, count - len(self.retrievers))]
+        if not stage.required:  # An exact match stays on top, whatever a model thinks.
+            rankings = [
+                ranking.with_first([id for id in request.find_all(ExactMatch) if id in ranking.ids])
+                for request, ranking in zip(requests, rankings, strict=True)
+            ]
+        return _timed(rankings, requests, started)
 
 
-def check_query(text: str) -> None:
-    if not text.strip():
-        raise UsageError("The query is empty.")
-    if len(text) > MAX_QUERY_CHARACTERS:
-        raise UsageError(f"The query has {len(text):,} characters; the limit is {MAX_QUERY_CHARACTERS:,}.")
-    try:
-        text.encode()
-    except UnicodeError:
-        raise UsageError("The query is not valid Unicode. Check the terminal's encoding.") from None
-
-
-def rerank(stage: Reranker, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
-    """An exact match stays on top whatever a model thinks. Only the shop's own rules overrule it."""
-    reranked = stage.rerank(requests, rankings)
-    if getattr(stage, "essential", False):
-        return reranked
-    return [
-        after.with_first([id for id in request.first if id in after.ids])
-        for request, after in zip(requests, reranked, strict=True)
+def _retrieve(retriever: Retriever, feeds: bool, requests: list[Request]) -> list[Ranking]:
+    started = time.perf_counter()
+    rankings = [
+        ranking.with_first(request.find_all(ExactMatch) * feeds)
+        for request, ranking in zip(requests, retriever.retrieve(requests), strict=True)
     ]
+    return _timed(rankings, requests, started)
 
 
-def _timed(rankings: Sequence[Ranking], started: float, saved_ms: Sequence[float]) -> list[Ranking]:
-    """`saved_ms` is what a cache spared each request."""
-    each = (time.perf_counter() - started) * 1000 / max(len(rankings), 1)
+def _timed(rankings: Sequence[Ranking], requests: Sequence[Request], started: float) -> list[Ranking]:
+    each = _milliseconds_since(started) / len(rankings)
     return [
-        ranking
-        if last.cached
-        else replace(ranking, steps=(*ranking.steps[:-1], replace(last, latency_ms=each + saved)))
-        for ranking, saved in zip(rankings, saved_ms, strict=True)
+        replace(ranking.with_last(latency_ms=last.latency_ms if last.cached else each), request=request)
+        for request, ranking in zip(requests, rankings, strict=True)
         for last in ranking.steps[-1:]
     ]
+
+
+def _milliseconds_since(started: float) -> float:
+    return (time.perf_counter() - started) * 1000

@@ -5,25 +5,24 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from esstack.core.records import LIST_FIELDS, Product, Ranking, Request, Step
+from esstack.core import LIST_FIELDS, Product, Ranking, Request, Step
 from esstack.core.settings.rules import Cap, Rule
+from esstack.core.settings.sections import MAX_DEPTH
 from esstack.index.fields import filter_clauses, find_name
 from esstack.index.reading import multi_search_replies
 from esstack.index.requests import Json
 from esstack.index.search_index import SearchIndex
-from esstack.ranking.kit import Kit
+from esstack.ranking.contracts import Reranker
 
 
 @dataclass
-class Rules:
+class Rules(Reranker):
     index: SearchIndex
     rules: Sequence[Rule]
     collapse: str | None
     cap: Cap | None
     name: str = "rules"
-    depth: int = 0
-    essential = True
-    """A service must fail rather than skip it, and show a blocked product."""
+    required = True
 
     def __post_init__(self) -> None:
         for rule in self.rules:
@@ -36,6 +35,9 @@ class Rules:
         fields = self.index.fields
         found = find_name(name, fields)
         return next((role for role in LIST_FIELDS if fields.get(role) == fields[found]), found)
+
+    def depth_for(self, request: Request) -> int:
+        return MAX_DEPTH if self.collapse or self.cap else 0
 
     def picks(self, rule: Rule) -> Json:
         by_id = [self.index.by_id(rule.ids)] if rule.ids else []
@@ -134,12 +136,3 @@ def capped(products: Sequence[Product], cap: Cap, pins: Collection[str]) -> list
 def group_of(product: Product, field: str) -> str | None:
     value = product.value(field)
     return None if value in (None, "") else str(value).casefold()
-
-
-def rules_stage(kit: Kit) -> Rules | None:
-    rules, collapse, cap = kit.settings.rules, kit.settings.collapse, kit.settings.cap
-    if not (rules or collapse or cap):
-        return None
-    stage = Rules(kit.index, rules, collapse, cap)
-    stage.warn_of_idle_rules()
-    return stage

@@ -16,12 +16,11 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from esstack.core import LIST_FIELDS, JudgedQuery, Request, check_query
 from esstack.core.errors import EsstackError, UsageError, for_the_log
 from esstack.core.filters import parse_filter
 from esstack.core.progress import log
-from esstack.core.records import LIST_FIELDS, JudgedQuery, Request
 from esstack.ranking.matches import PageRequest
-from esstack.ranking.pipeline import check_query
 from esstack.server import schemas
 from esstack.server.grading import Grading
 from esstack.server.guard import Guard, refusal
@@ -78,7 +77,7 @@ def create_app(service: Service, grading: Grading, *, local: bool, workers: int)
             ],
             total=page.total,
             facets=page.facets,
-            query=page.ranking.request.text if page.ranking.request else query.q,
+            query=page.ranking.request.text,
             rewrites=page.ranking.notes,
             fallbacks=page.ranking.fallbacks,
             query_id=page.query_id,

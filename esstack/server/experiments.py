@@ -2,8 +2,30 @@
 
 import random
 from collections.abc import Sequence
+from pathlib import Path
+
+from esstack.core.settings import Changes, Settings
+from esstack.core.settings.sources import back_end
 
 SWAP_DEPTH = 10
+OF_THE_INDEX = {"id_field", "text_fields", "vector_field", "encoder", "locale", "kind"}
+
+
+def rival_settings(present: Settings, file: Path | str) -> Changes:
+    """What to change for the pipeline that is interleaved with the present one."""
+    rival = Settings.load(file)
+    own = {
+        name: value
+        for name, value in rival.ranking().items()
+        if name not in OF_THE_INDEX - rival.model_fields_set
+    }
+    back_ends = {back_end(llm) for llm in (rival.llm, present.llm) if llm}
+    return own | {
+        "llm_url": rival.llm_url or (present.llm_url if len(back_ends) == 1 else None),
+        "llm_timeout": present.llm_timeout,
+        # What is blocked must not come back in through the rival's picks.
+        "rules": [*rival.rules, *(rule for rule in present.rules if rule.action == "block")],
+    }
 
 
 def team_draft(a: Sequence[str], b: Sequence[str], draw: random.Random) -> dict[str, str]:

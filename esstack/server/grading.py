@@ -1,7 +1,7 @@
 """The labels that the page shows, and the grades that people give there."""
 
+from esstack.core import JudgedQuery, Judgments
 from esstack.core.errors import DataError, UsageError
-from esstack.core.records import JudgedQuery, Judgments
 from esstack.data.labels import ESCI_LABELS
 from esstack.data.merging import QueryLookup, merge
 from esstack.data.qrels_store import Label, QrelsStore

@@ -4,10 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from esstack.core import MAX_HISTORY, MAX_QUERY_CHARACTERS
 from esstack.core.filters import MAX_FILTERS
-from esstack.core.records import MAX_QUERY_CHARACTERS
-from esstack.core.settings import MAX_DEPTH
-from esstack.ranking.pipeline import MAX_HISTORY
+from esstack.core.settings.sections import MAX_DEPTH
 
 Query = Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
 Name = Annotated[str, Field(min_length=1, max_length=500)]

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import uvicorn
 
-from esstack.api import Stack
-from esstack.api.measuring import JudgmentSource
 from esstack.core.errors import EsstackError, UsageError
 from esstack.core.progress import log
+from esstack.data.judgment_files import JudgmentSource
 from esstack.models.compiled.engines import usable_cores
 from esstack.server.app import create_app
 from esstack.server.guard import is_loopback
+from esstack.stack import Stack
 
 SHORTEST_KEY = 16
 MAX_CONNECTIONS = 1000
@@ -20,13 +20,12 @@ MAX_CONNECTIONS = 1000
 
 def serve(
     stack: Stack,
-    *,
     index: str,
-    host: str = "127.0.0.1",
-    port: int = 8000,
-    interleave: Path | None = None,
-    grades: Path | str = "grades.csv",
-    judgments: JudgmentSource = None,
+    host: str,
+    port: int,
+    interleave: Path | str | None,
+    grades: Path | str,
+    judgments: JudgmentSource,
 ) -> None:
     key, local = stack.settings.serve_key, is_loopback(host)
     if not local and len(key.get_secret_value() if key else "") < SHORTEST_KEY:

@@ -7,22 +7,27 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from esstack.core import Hit, Ranking, Request, Step, check_query
 from esstack.core.errors import EsstackError, UsageError
 from esstack.core.progress import log
-from esstack.core.records import Hit, Product, Ranking, Request, Step
 from esstack.core.settings import Settings
 from esstack.index.errors import RefusedError
+from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.contracts import BASELINE
-from esstack.ranking.cross_encoder import CrossEncoderReranker
 from esstack.ranking.matches import PageRequest, page_of, ranked_matches
-from esstack.ranking.pipeline import Pipeline, check_query
+from esstack.ranking.pipeline import Pipeline
 from esstack.server.click_log import ClickLog
-from esstack.server.experiments import swap_draw, swap_first, team_draft
-from esstack.server.fallbacks import forgiving
+from esstack.server.experiments import rival_settings, swap_draw, swap_first, team_draft
+from esstack.server.fallbacks import with_fallbacks
+
+if TYPE_CHECKING:
+    from esstack.stack import Stack
 
 REFRESH_SECONDS = 1.0
 DOCUMENTS_AT_ONCE = 32
@@ -42,14 +47,16 @@ class Page:
 
 
 class Service:
-    def __init__(self, openers: Sequence[Callable[[], Pipeline]], settings: Settings, workers: int) -> None:
+    def __init__(
+        self, openers: Sequence[Callable[[], PipelineBuilder]], settings: Settings, workers: int
+    ) -> None:
         """A second opener gives the pipeline to interleave with the first."""
         self.settings, self._openers, self._workers = settings, openers, workers
         self.log = ClickLog(settings.click_log) if settings.click_log else None
         if not self.log and (len(openers) > 1 or settings.swap_rate):
             raise UsageError("Interleaving and swaps tell nothing without clicks. Set --click-log too.")
         self._pools: dict[str, ThreadPoolExecutor] = {}
-        self._opened: list[Pipeline] = []
+        self._opened: list[PipelineBuilder] = []
         self.pipelines: list[Pipeline] = []
         self._refreshing = threading.Lock()
         self._stopped = threading.Event()
@@ -65,17 +72,16 @@ class Service:
     def refresh(self) -> None:
         """A new build serves only once its models are loaded and it has answered a query."""
         with self._refreshing:
-            opened = [open_pipeline() for open_pipeline in self._openers]
+            opened = [open_builder() for open_builder in self._openers]
             if list(map(id, opened)) == list(map(id, self._opened)):
                 return
-            for pipeline in opened:
+            for builder in opened:
                 # A template may need a parameter that only callers give.
                 with contextlib.suppress(UsageError):
-                    pipeline.warm_up(Request("warm up"))
-                for stage in pipeline.rerankers:
-                    if isinstance(stage, CrossEncoderReranker):
-                        stage.logits("warm up", [Product("", "warm up")] * stage.depth)
-            self.pipelines = [forgiving(pipeline, self._pools, self._workers) for pipeline in opened]
+                    builder.pipeline.warm_up(Request("warm up"))
+            self.pipelines = [
+                with_fallbacks(builder.pipeline, self._pools, self._workers) for builder in opened
+            ]
             self._opened = opened
 
     def deadline(self) -> float:
@@ -97,7 +103,7 @@ class Service:
         pipeline = self.pipelines[0]
         (ranking,) = pipeline.run([request])
         apart = [
-            pipeline.run([request if name == BASELINE else ranking.request or request], name)[0].steps[-1]
+            pipeline.run([request if name == BASELINE else ranking.request], name)[0].steps[-1]
             for name in pipeline.stages[: len(pipeline.retrievers) - 1]
         ]
         steps = (
@@ -105,15 +111,15 @@ class Service:
             *(step for step in ranking.steps if step.name not in {other.name for other in apart}),
         )
         shown = Step("", tuple({id: None for step in steps for id in step.ids[:top]}))
-        (filled,) = pipeline.with_products([request], [ranking.then(shown)], len(shown.ids))
+        (filled,) = pipeline.with_products([ranking.then(shown)], len(shown.ids))
         return replace(filled, steps=steps)
 
     def rerank(self, query: str, documents: Sequence[str], tokens: int, deadline: float) -> list[float]:
         """The cross-encoder's raw logits."""
         check_query(query)
-        stage = next((s for s in self._opened[0].rerankers if isinstance(s, CrossEncoderReranker)), None)
-        if stage is None:
+        if self._opened[0].defaults.reranker == "none":
             raise UsageError("This service runs no cross-encoder.")
+        stage = self._opened[0].cross_encoder()
         logits = [np.empty(0, np.float32)]
         for start in range(0, len(documents), DOCUMENTS_AT_ONCE):
             if time.monotonic() > deadline:
@@ -142,10 +148,8 @@ class Service:
             ) and dice.random() < self.settings.swap_rate:
                 ids, notes["swapped_with"] = swap_first(ranking.ids, dice)
                 ranking = ranking.then(Step("swapped", tuple(ids)))
-        matches = page_of(pipeline, request, ranking, window, ranked.unfiltered)
-        (shown,) = pipeline.with_products(
-            [request], [ranking.then(Step("", tuple(matches.ids)))], window.size
-        )
+        matches = page_of(pipeline, ranking, window, ranked.unfiltered)
+        (shown,) = pipeline.with_products([ranking.then(Step("", tuple(matches.ids)))], window.size)
         hits = [
             replace(hit, stages={name: at for name, at in hit.stages.items() if name}) for hit in shown.hits()
         ]
@@ -166,3 +170,19 @@ class Service:
             if trouble != self.trouble:
                 log.warning("%s", trouble or "Elasticsearch answers again.")
             self.trouble = trouble
+
+
+def open_service(stack: "Stack", index: str, interleave: Path | str | None, workers: int) -> Service:
+    settings = stack.settings
+    # A shopper does not wait through the retries that suit an ingest, nor for a reply that would come too late.
+    timeout = min(settings.request_timeout, max(1, settings.deadline_ms / 1000))
+    impatient = stack.changed(
+        retries=min(settings.retries, 1),
+        request_timeout=timeout,
+        llm_timeout=min(settings.llm_timeout, max(10, timeout)),
+    )
+    stacks = [
+        impatient,
+        *([impatient.changed(**rival_settings(impatient.settings, interleave))] if interleave else []),
+    ]
+    return Service([partial(each.builder, index) for each in stacks], settings, workers)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from esstack.evaluation.report.formatting import capitalised, evidence, headline, reservations
@@ -34,7 +34,7 @@ class Trained:
 
     def to_json(self) -> dict[str, Any]:
         own = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "result"}
-        own["log_test"] = self.log_test and asdict(self.log_test)
+        own["log_test"] = self.log_test and self.log_test.to_json()
         return (self.result.to_json() if self.result else own["log_test"] or {"verdict": "undecided"}) | own
 
     def __repr__(self) -> str:

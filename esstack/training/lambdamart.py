@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
 
 from esstack.core.errors import DataError, import_extra
-from esstack.ranking.interpolation import Vector
+from esstack.evaluation.cross_validation import splits
 from esstack.ranking.learned.columns import Columns, matrix
 from esstack.ranking.learned.features import PRIOR
+from esstack.ranking.rescoring import Vector
 
 GAIN_STEPS = 30  # LightGBM takes whole labels, and looks their gains up.
 ROUNDS = 300
@@ -51,21 +52,21 @@ def usual_leaves(queries: int) -> int:
     return int(np.clip(np.sqrt(queries) / 2.5, 8, 64))
 
 
-def choose_size(examples: Sequence[Example], seed: int) -> dict[str, int]:
+def choose_size(examples: Sequence[Example], texts: Sequence[str], seed: int) -> dict[str, int]:
     """Leaves and rounds, by cross-validation within these queries alone."""
     telling = [example for example in examples if example.tells]
-    if not 10 * INNER_FOLDS <= len(telling) <= MOST_INNER_QUERIES:
+    usual = usual_leaves(len(telling))
+    texts = [text for text, example in zip(texts, examples, strict=True) if example.tells]
+    if not 10 * INNER_FOLDS <= len(set(texts)) <= MOST_INNER_QUERIES:
         return {
-            "num_leaves": usual_leaves(len(telling)),
+            "num_leaves": usual,
             "num_iterations": ROUNDS_TRIED[-1 if len(telling) > MOST_INNER_QUERIES else 0],
         }
     totals: defaultdict[tuple[int, int], float] = defaultdict(float)
-    for leaves, fold in product(
-        (usual_leaves(len(telling)), 2 * usual_leaves(len(telling))), range(INNER_FOLDS)
-    ):
-        learn = [example for at, example in enumerate(telling) if at % INNER_FOLDS != fold]
+    for leaves, held_out in product((usual, 2 * usual), splits(texts, INNER_FOLDS, seed)):
+        learn = list(compress(telling, ~held_out))
         booster, names = fit_trees(learn, seed, num_leaves=leaves, num_iterations=ROUNDS_TRIED[-1])
-        for example, rounds in product(telling[fold::INNER_FOLDS], ROUNDS_TRIED):
+        for example, rounds in product(compress(telling, held_out), ROUNDS_TRIED):
             learnt = booster.predict(matrix(example.columns, names), num_iteration=rounds, num_threads=1)
             totals[leaves, rounds] += _ndcg(example.gains, example.columns[PRIOR] + learnt)
     return dict(zip(("num_leaves", "num_iterations"), max(totals, key=totals.__getitem__), strict=True))

@@ -2,30 +2,29 @@
 
 import json
 import shutil
-import statistics
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
+from esstack.core import Request, Run
 from esstack.core.errors import DataError, UsageError
 from esstack.core.files import fingerprint, locked, write_text
 from esstack.core.outputs import OutputFolder
 from esstack.core.progress import log
-from esstack.core.records import Request
-from esstack.core.settings import DEFAULT_CONFIG
-from esstack.data.trec import Run
-from esstack.evaluation.cross_validation import fold_numbers
+from esstack.core.settings.sources import DEFAULT_CONFIG
+from esstack.evaluation.cross_validation import splits
 from esstack.evaluation.leaks import seen_queries
 from esstack.evaluation.metrics import MAIN_METRIC
+from esstack.evaluation.timing import latency, sample_to_time, time_queries
 from esstack.evaluation.verdict import Verdict, paired_test
 from esstack.models.cards import CARD_FILE, FORMAT, query_key, read_card
-from esstack.ranking.kit import Kit
 from esstack.ranking.pipeline import Pipeline
 from esstack.training.card import Trained
 from esstack.training.log_test import LogTest
-from esstack.training.method import TrainingMethod, Workshop
+from esstack.training.method import TrainingJob, TrainingMethod
 from esstack.training.settings_file import write_settings
 
 TIMED_QUERIES = 20
@@ -33,35 +32,35 @@ HELD_OUT_SHARE = 3  # One in so many, where there is a single split.
 
 
 def train(method: TrainingMethod) -> Trained:
-    shop, started = method.workshop, time.monotonic()
+    job, started = method.job, time.monotonic()
     with (
-        locked(shop.settings.home / "locks" / f"{fingerprint(shop.out)}.training", "training"),
+        locked(job.settings.home / "locks" / f"{fingerprint(job.out)}.training", "training"),
         closing(method),
     ):
-        _output(method, shop.out)
+        _output(method, job.out)
         _start_or_resume(method)
-        judged = list(shop.eval_set.requests) if shop.eval_set and method.folds else []
+        judged = list(job.requests) if method.folds else []
         held_out = _cross_validate(method, judged) if judged else {}
-        built = shop.scratch / "final"
+        built = job.scratch / "final"
         log.info("Training the final model.")
-        changes = once(shop.scratch / "final.json", lambda: method.fit(judged, built))
+        changes = once(job.scratch / "final.json", lambda: method.fit(judged, built))
         seen = _seen(method, judged)
-        if shop.eval_set and not judged:
-            held_out = method.rank(changes, _unseen(shop, list(shop.eval_set.requests), seen))
-        result, log_test = _verdict(shop, held_out), method.test_on_log(changes)
-        present_ms, trained_ms = _latencies(shop, [shop.pipeline({}), method.pipeline(changes)])
+        if job.eval_set and not judged:
+            held_out = method.rank(changes, _unseen(job, list(job.requests), seen))
+        result, log_test = _verdict(job, held_out), method.test_on_log(changes)
+        present_ms, trained_ms = _latencies(job, [job.present, method.pipeline(changes)])
         adopted = _is_adopted(method.wins(result, present_ms, trained_ms), result, log_test)
         # An earlier winner may be serving, and only another may take its place.
-        spares_winner = not adopted and read_card(shop.out / "model").get("adopted")
-        folder = shop.out / "rejected" if spares_winner else shop.out
+        spares_winner = not adopted and read_card(job.out / "model").get("adopted")
+        folder = job.out / "rejected" if spares_winner else job.out
         model = folder / "model"
         changes = {name: str(model) if value == str(built) else value for name, value in changes.items()}
         trained = Trained(
             kind=method.kind,
-            index=shop.index.name,
+            index=job.index.name,
             options=method.options,
             facts=method.facts,
-            protocol=shop.eval_set.protocol if shop.eval_set else None,
+            protocol=job.eval_set.protocol if job.eval_set else None,
             folds=method.folds,
             tested_queries=len(held_out),
             result=result,
@@ -76,17 +75,17 @@ def train(method: TrainingMethod) -> Trained:
         card = {
             "format": FORMAT,
             **trained.to_json(),
-            "after": Kit(shop.index, shop.settings, shop.models).reranker_label,
+            "after": job.builder.reranker_label,
             "trained_queries": sorted(seen),
         }
         with _output(method, folder).writing() as new:
             shutil.copytree(built, new / "model")
             write_text(new / "model" / CARD_FILE, json.dumps(card, indent=2, default=str))
             write_text(new / "card.md", f"{trained}\n")
-            write_settings(new, folder, shop.settings, changes if trained.adopted else {})
+            write_settings(new, folder, job.settings, changes if trained.adopted else {})
         if spares_winner:
-            log.warning("The model that won before stays in %s, unchanged.", shop.out)
-        shutil.rmtree(shop.scratch)
+            log.warning("The model that won before stays in %s, unchanged.", job.out)
+        shutil.rmtree(job.scratch)
     return trained
 
 
@@ -96,16 +95,16 @@ def _is_adopted(wins: bool, result: Verdict | None, log_test: LogTest | None) ->
 
 
 def _output(method: TrainingMethod, folder: Path) -> OutputFolder:
-    shop, model = method.workshop, folder / "model"
+    job, model = method.job, folder / "model"
     if model.exists() and not read_card(model):
         raise UsageError(
             f"{model} is not a model that esstack trained, and would be replaced. Choose another --out."
         )
     inputs = [
-        *shop.settings.files,
-        *map(Path, shop.pipeline({}).model_names),
+        *job.settings.files,
+        *map(Path, job.present.model_names),
         *(Path(method.options[name]) for name in ("teacher", "student") if method.options.get(name)),
-        *(shop.eval_set.judgments.files if shop.eval_set else ()),
+        *(job.eval_set.judgments.files if job.eval_set else ()),
     ]
     return OutputFolder.checked(
         folder, "train", [f"model/{CARD_FILE}", "card.md", DEFAULT_CONFIG.name], inputs
@@ -113,16 +112,16 @@ def _output(method: TrainingMethod, folder: Path) -> OutputFolder:
 
 
 def _start_or_resume(method: TrainingMethod) -> None:
-    shop = method.workshop
-    judged = shop.eval_set and shop.eval_set.protocol
-    job = [method.kind, method.options, method.folds, shop.seed, shop.settings.ranking(), judged]
-    key, marker = fingerprint([*job, method.data_key, shop.index.provenance()]), shop.scratch / "job"
+    job = method.job
+    judged = job.eval_set and job.eval_set.protocol
+    inputs = [method.kind, method.options, method.folds, job.seed, job.settings.ranking(), judged]
+    key, marker = fingerprint([*inputs, method.data_key, job.index.provenance()]), job.scratch / "job"
     if marker.exists() and marker.read_text() == key:
         log.info("Going on from where this training stopped.")
         return
-    if shop.scratch.exists() and not marker.exists():
-        raise UsageError(f"{shop.scratch} is in the way. Choose another --out.")
-    shutil.rmtree(shop.scratch, ignore_errors=True)
+    if job.scratch.exists() and not marker.exists():
+        raise UsageError(f"{job.scratch} is in the way. Choose another --out.")
+    shutil.rmtree(job.scratch, ignore_errors=True)
     write_text(marker, key)
 
 
@@ -135,7 +134,7 @@ def once(path: Path, work: Any) -> Any:
 
 def _cross_validate(method: TrainingMethod, judged: Sequence[str]) -> Run:
     """Each query as ranked by a model that was trained without it."""
-    shop, held_out = method.workshop, dict[str, Sequence[str]]()
+    job, held_out = method.job, dict[str, Sequence[str]]()
     for number, (learn, test) in enumerate(_splits(method, judged), 1):
         log.info(
             "Fold %d of %d: %d queries to learn from, %d to test on.",
@@ -144,7 +143,7 @@ def _cross_validate(method: TrainingMethod, judged: Sequence[str]) -> Run:
             len(learn),
             len(test),
         )
-        folder = shop.scratch / f"fold-{number}"
+        folder = job.scratch / f"fold-{number}"
 
         def tested(learn: list[str] = learn, test: list[str] = test, folder: Path = folder) -> Run:
             return method.rank(method.fit(learn, folder), test)
@@ -155,29 +154,26 @@ def _cross_validate(method: TrainingMethod, judged: Sequence[str]) -> Run:
 
 
 def _splits(method: TrainingMethod, judged: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
-    shop = method.workshop
-    assert shop.eval_set
-    fair = set(_unseen(shop, judged, _seen(method, ())))
-    texts = [shop.eval_set.requests[id].text for id in judged]
-    numbers = fold_numbers(texts, method.folds if method.folds > 1 else HELD_OUT_SHARE, shop.seed)
-    for fold in range(method.folds):
-        learn = [id for id, number in zip(judged, numbers, strict=True) if number != fold]
-        yield learn, [id for id, number in zip(judged, numbers, strict=True) if number == fold and id in fair]
+    job = method.job
+    fair, texts = set(_unseen(job, judged, _seen(method, ()))), [job.requests[id].text for id in judged]
+    for held_out in splits(texts, method.folds if method.folds > 1 else HELD_OUT_SHARE, job.seed)[
+        : method.folds
+    ]:
+        yield list(compress(judged, ~held_out)), [id for id in compress(judged, held_out) if id in fair]
 
 
 def _seen(method: TrainingMethod, judged: Sequence[str]) -> set[str]:
     """With those of the models that this one builds on."""
-    shop = method.workshop
-    texts = [*(shop.eval_set.requests[id].text for id in judged if shop.eval_set), *method.other_texts()]
-    return seen_queries(shop.pipeline({})) | method.inherited_queries() | set(map(query_key, texts))
+    job = method.job
+    texts = [*(job.requests[id].text for id in judged), *method.other_texts()]
+    return seen_queries(job.present) | method.inherited_queries() | set(map(query_key, texts))
 
 
-def _unseen(shop: Workshop, queries: Sequence[str], seen: set[str]) -> list[str]:
-    assert shop.eval_set
-    unseen = [id for id in queries if query_key(shop.eval_set.requests[id].text) not in seen]
+def _unseen(job: TrainingJob, queries: Sequence[str], seen: set[str]) -> list[str]:
+    unseen = [id for id in queries if query_key(job.requests[id].text) not in seen]
     if len(unseen) < len(queries):
         log.warning("%d judged queries were trained on already, and cannot test.", len(queries) - len(unseen))
-    if not unseen and seen_queries(shop.pipeline({})):
+    if not unseen and seen_queries(job.present):
         raise DataError(
             "The present stack was trained on every judged query, so none can test. Judge new ones, or "
             "repeat the earlier training on a part of them, with --sample."
@@ -185,23 +181,20 @@ def _unseen(shop: Workshop, queries: Sequence[str], seen: set[str]) -> list[str]
     return unseen
 
 
-def _verdict(shop: Workshop, held_out: Run) -> Verdict | None:
-    if not (shop.eval_set and held_out):
+def _verdict(job: TrainingJob, held_out: Run) -> Verdict | None:
+    if not (job.eval_set and held_out):
         return None
-    present = {id: shop.present[id] for id in held_out}
-    return paired_test(shop.eval_set.scorer.only(held_out), MAIN_METRIC, present, held_out)
+    present = job.run(job.present, list(held_out))
+    return paired_test(job.eval_set.scorer.only(held_out), MAIN_METRIC, present, held_out)
 
 
-def _latencies(shop: Workshop, pipelines: Sequence[Pipeline]) -> list[float]:
-    """The median of a whole query. The pipelines take turns, so that a busy machine slows both alike."""
-    if shop.eval_set:
-        requests = list(shop.eval_set.requests.values())[:TIMED_QUERIES]
-    else:
-        products = zip(range(TIMED_QUERIES), shop.index.products(), strict=False)
-        requests = [
-            Request(" ".join(product.label.split()[:4]) or "a", product.locale) for _, product in products
-        ]
-    for pipeline in pipelines:
-        pipeline.warm_up(requests[0])
-    times = [[p.run([request])[0].latency_ms for p in pipelines] for request in requests]
-    return [round(statistics.median(own), 1) for own in zip(*times, strict=True)]
+def _latencies(job: TrainingJob, pipelines: Sequence[Pipeline]) -> list[float]:
+    """The median of a whole query. Without judged ones, the starts of titles stand in."""
+    requests = job.requests or {
+        product.id: Request(" ".join(product.label.split()[:4]) or "a", product.locale)
+        for product in islice(job.index.products(), TIMED_QUERIES)
+    }
+    return [
+        round(latency(own)["p50"], 1)
+        for own in time_queries(pipelines, sample_to_time(requests, TIMED_QUERIES))
+    ]

@@ -1,73 +1,55 @@
 """What every method of training works with, and what it must offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from esstack.core.progress import progress
-from esstack.core.records import Ranking, Request
-from esstack.core.settings import WITHOUT_LLM, Settings
-from esstack.data.trec import Run
-from esstack.evaluation.evaluate import EvalSet
-from esstack.evaluation.running import Pace, run_in_batches
+from esstack.core import Request, Run
+from esstack.core.settings import Changes, Settings
+from esstack.evaluation.eval_set import EvalSet
+from esstack.evaluation.running import rankings_of
 from esstack.evaluation.verdict import Verdict
 from esstack.index.search_index import SearchIndex
-from esstack.models.model_cache import ModelCache
-from esstack.ranking.builder import assemble
-from esstack.ranking.cross_encoder import CrossEncoderReranker
+from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.pipeline import Pipeline
 from esstack.training.log_test import LogTest
 
-Changes = Mapping[str, Any]
-
 
 @dataclass
-class Workshop:
-    index: SearchIndex
-    settings: Settings
-    models: ModelCache
+class TrainingJob:
+    builder: PipelineBuilder
     eval_set: EvalSet | None
-    """The judged queries: their `requests`, and their gains in `scorer.gains`. None if there are none."""
     out: Path
     seed: int
-    per_second: float | None
-    _logits: dict[object, dict[tuple[str, str], float]] = field(default_factory=dict)
+
+    @property
+    def index(self) -> SearchIndex:
+        return self.builder.index
+
+    @property
+    def settings(self) -> Settings:
+        return self.builder.settings
+
+    @property
+    def requests(self) -> Mapping[str, Request]:
+        """The judged queries, by id."""
+        return self.eval_set.requests if self.eval_set else {}
 
     @property
     def scratch(self) -> Path:
         """Survives an interruption, and is cleared when the same command ends well or another begins."""
         return self.out / "unfinished"
 
-    def pipeline(self, changes: Changes) -> Pipeline:
-        """The user's stack with these changes, and without its LLM."""
-        return assemble(self.index, self.settings.changed(**{**changes, **WITHOUT_LLM}), self.models)
-
-    def rankings(
-        self, pipeline: Pipeline, requests: Mapping[str, Request], until: str | None = None
-    ) -> Iterator[tuple[str, Ranking]]:
-        # Gathering, testing and the comparison run the same queries, and the cross-encoder is most of each run.
-        stages = [
-            stage.remembering(self._logits) if isinstance(stage, CrossEncoderReranker) else stage
-            for stage in pipeline.rerankers
-        ]
-        pipeline = replace(pipeline, rerankers=stages)
-        with progress("Running the queries", len(requests)) as advance:
-            for pair in run_in_batches(pipeline, requests, until, Pace(self.per_second)):
-                advance(1)
-                yield pair
-
-    def run(self, pipeline: Pipeline, queries: Sequence[str]) -> Run:
-        assert self.eval_set
-        requests = {id: self.eval_set.requests[id] for id in queries}
-        return {id: ranking.ids for id, ranking in self.rankings(pipeline, requests)}
-
     @cached_property
-    def present(self) -> Run:
-        """Every judged query on the stack as it is."""
-        return self.run(self.pipeline({}), list(self.eval_set.requests)) if self.eval_set else {}
+    def present(self) -> Pipeline:
+        return self.builder.without_llm()
+
+    def run(self, pipeline: Pipeline, queries: Sequence[str], until: str | None = None) -> Run:
+        requests = {id: self.requests[id] for id in queries}
+        return {id: ranking.ids for id, ranking in rankings_of(pipeline, requests, until)}
 
 
 class TrainingMethod(ABC):
@@ -76,8 +58,8 @@ class TrainingMethod(ABC):
     """1 holds out a third of the queries once. 0 is for a method that reads no judged query: all then test it."""
     needs_judgments = True
 
-    def __init__(self, workshop: Workshop) -> None:
-        self.workshop = workshop
+    def __init__(self, job: TrainingJob) -> None:
+        self.job = job
         self.facts: dict[str, Any] = {}
         """For the card: the data that was used, and the method's own findings."""
 
@@ -94,10 +76,10 @@ class TrainingMethod(ABC):
         """
 
     def pipeline(self, changes: Changes) -> Pipeline:
-        return self.workshop.pipeline(changes)
+        return self.job.builder.without_llm(**changes)
 
     def rank(self, changes: Changes, queries: Sequence[str]) -> Run:
-        return self.workshop.run(self.pipeline(changes), queries)
+        return self.job.run(self.pipeline(changes), queries)
 
     def wins(self, result: Verdict | None, present_ms: float, trained_ms: float) -> bool:
         """`result` is None without judged queries."""

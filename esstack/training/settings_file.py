@@ -7,8 +7,8 @@ import tomli_w
 
 from esstack.core.files import fingerprint, write_text
 from esstack.core.outputs.recognition import SETTINGS_HEADER
-from esstack.core.settings import DEFAULT_CONFIG, MODELS, PATHS, Settings
-from esstack.training.tuning.rehearsal import Changes
+from esstack.core.settings import Changes, Settings
+from esstack.core.settings.sources import DEFAULT_CONFIG, MODELS, PATHS
 
 
 def write_settings(staging: Path, out: Path, settings: Settings, changes: Changes) -> None:

@@ -1,6 +1,6 @@
 """A model whose every reply a test decides, behind the real client."""
 
-from esstack.core.records import Usage
+from esstack.core import Usage
 from esstack.models.llm.contracts import Reply
 from esstack.models.llm.registry import BACKENDS
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from esstack.core.records import Hit, Product, Request
+from esstack.core import Hit, Product, Request
 from esstack.core.settings import Settings
 from esstack.evaluation.asking.references import is_correct
 from esstack.models.llm.client import Llm
@@ -22,7 +22,7 @@ failures = st.just(Reply(failure=TIME_OUT))
 def asker(home, search, steps=3, read=2, **changes):
     chosen = Settings(home=home, llm_cache=False, **changes)
     pipeline = SimpleNamespace(search=lambda request, top: [Hit(p, {}) for p in search(request)[:top]])
-    return Asker(pipeline, Llm(SPEC, chosen), chosen, steps, read)
+    return Asker(pipeline, Llm(SPEC, chosen), steps, read)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)

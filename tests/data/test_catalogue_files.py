@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core import Product
 from esstack.core.errors import DataError
-from esstack.core.records import Product
 from esstack.data.catalogue import Selection
 from esstack.data.catalogue_file import CatalogueFile
 from esstack.data.tables.table import Dialect

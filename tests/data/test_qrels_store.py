@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.core.records import JudgedQuery
+from esstack.core import JudgedQuery
 from esstack.data import qrels_store
 from esstack.data.qrels_store import Label, QrelsStore
 

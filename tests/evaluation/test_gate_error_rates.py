@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pytest
 
-from esstack.core.records import Judgments
+from esstack.core import Judgments
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import Scorer
 from esstack.evaluation.verdict import paired_test

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Ranking, Step, score
+from esstack.core import JudgedQuery, Judgments
 from esstack.core.errors import DataError, UsageError
-from esstack.core.records import JudgedQuery, Judgments
 from esstack.data.labels import ESCI_LABELS, WANDS_LABELS
 from esstack.data.trec import read_run, write_qrels, write_run
 from esstack.evaluation.gains import choose_gains

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from esstack.core.records import JudgedQuery, Judgments
+from esstack.core import JudgedQuery, Judgments
 from esstack.evaluation.diagnosis import diagnose
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import Scorer

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from docs.generate import TARGET, reference
+from docs.generate import KEYWORDS, TARGET, keywords, reference
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -9,6 +9,7 @@ PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
 def test_the_reference_is_current():
     assert TARGET.read_text(encoding="utf-8") == reference(), "run: python -m docs.generate"
+    assert KEYWORDS.read_text(encoding="utf-8") == keywords(), "run: python -m docs.generate"
 
 
 def test_links_lead_somewhere():
@@ -21,6 +22,8 @@ def test_the_python_examples_run(cluster_environment, demo, monkeypatch, tmp_pat
     monkeypatch.chdir(tmp_path)
     for name, value in cluster_environment.items():
         monkeypatch.setenv(name, value)
+    notebook = {}
     for code in re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs" / "python.md").read_text(), re.DOTALL):
-        exec(code, {})
-        assert "ndcg@10" in capsys.readouterr().out.lower()
+        exec(code, notebook)
+    assert "in_stock" not in notebook["default"].stages and "mine" in capsys.readouterr().out
+    assert notebook["hits"][0].id == "M1" and notebook["results"].to_df()["ndcg@10"].min() > 0.8

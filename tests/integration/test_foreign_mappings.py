@@ -5,6 +5,7 @@ import json
 import pytest
 
 from esstack import Request
+from esstack.core.annotations import ExactMatch, PreferredValue
 from esstack.core.errors import UsageError
 from esstack.core.settings import Settings
 from esstack.index.opening import open_index
@@ -63,11 +64,13 @@ def test_text_that_is_only_stored_is_read_but_not_searched(frugal, stack_with):
     ("text", "first"), [("4006381333931", ("7",)), ("WH-1000", ("7",)), ("9400111899223100012345", ())]
 )
 def test_codes_are_looked_up_within_what_each_field_takes(frugal, text, first):
-    assert tuple(Codes(frugal()).understand(Request(text)).first) == first
+    assert tuple(Codes(frugal()).understand(Request(text)).find_all(ExactMatch)) == first
 
 
 def test_fields_without_doc_values_are_not_asked_for_them(frugal):
-    assert Names(frugal()).understand(Request("acme audio")).preferred == (("category", "Audio"),)
+    assert Names(frugal()).understand(Request("acme audio")).annotations == (
+        PreferredValue("category", "Audio"),
+    )
     features = index_features(frugal(), Request("headphones"), ["7"])
     assert {name for name in features if name.startswith("number")} == {"number ean", "number item_number"}
 

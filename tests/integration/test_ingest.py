@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
+from esstack.core import Product
 from esstack.core.errors import DataError, ServerError, UsageError
-from esstack.core.records import Product
 from esstack.core.settings.defaults import ENGLISH_MODELS
 from esstack.data.catalogue import Catalogue
 from tests.support.catalogues import (

@@ -14,8 +14,8 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
+from esstack.core import JudgedQuery
 from esstack.core.errors import EsstackError
-from esstack.core.records import JudgedQuery
 from esstack.index.builds import list_builds
 from esstack.index.managed_index import ManagedIndex
 from esstack.index.stored_judgments import load_judgments

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from esstack.core.records import JudgedQuery
+from esstack.core import JudgedQuery
 from tests.support.browser import browser_page
 from tests.support.catalogues import load
 from tests.support.service import serving

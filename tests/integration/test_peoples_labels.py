@@ -167,3 +167,15 @@ def test_the_click_log_is_not_added_to_another_file(stack_with, demo, tmp_path):
     (tmp_path / "products.jsonl").write_text(json.dumps({"id": "a", "title": "Mug"}))
     with pytest.raises(EsstackError, match="is not a click log"):
         stack_with(click_log=tmp_path / "products.jsonl").service(index=demo)
+
+
+def test_pairs_to_label_are_not_scored_without_the_judgments_that_they_add_to(cli, demo, tmp_path):
+    labels, out = tmp_path / "labels.csv", tmp_path / "out"
+    labels.write_text("query,id,grade\nbrass lamp,P001,1\n")
+    cli("evaluate", "--index", demo, "--judgments", labels, "--out", out)
+    (out / "to-label.csv").write_text(
+        "query_id,query,product_id,title,grade\nbrass lamp,brass lamp,P002,,1\n"
+    )
+    pairs = "--judgments", out / "to-label.csv", "--out", out
+    assert "labels.csv" in cli("evaluate", "--index", demo, *pairs, status=2).stderr
+    assert cli.json("evaluate", "--index", demo, "--judgments", labels, *pairs)["protocol"]["labels"] == 2

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
+from esstack.core import Product
 from esstack.core.errors import UsageError
-from esstack.core.records import Product
 from tests.support.catalogues import ids, load
 from tests.support.service import every_page, serving
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.core.records import JudgedQuery, Product
+from esstack.core import JudgedQuery, Product
 from esstack.evaluation.judging import agreement
 from esstack.evaluation.judging.calibration import Compared, stage_order
 from esstack.evaluation.judging.jury import AggregatedLabel, Vote, label_order

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core import JudgedQuery, Judgments
 from esstack.core.errors import DataError, UsageError
-from esstack.core.records import JudgedQuery, Judgments
 from esstack.data.judgment_files import read_judgments
 from esstack.data.labels import ESCI_LABELS, WANDS_LABELS, is_among
 from esstack.data.merging import merge

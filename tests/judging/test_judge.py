@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from esstack import compare
+from esstack.core import Product
 from esstack.core.errors import DataError, ModelError, UsageError
-from esstack.core.records import Product
 from esstack.data.labels import ESCI_LABELS
 from esstack.models.llm.product_text import llm_text
 from tests.support.catalogues import load

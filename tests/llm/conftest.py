@@ -1,8 +1,8 @@
 import pytest
 
 from esstack.core.settings import Settings
-from esstack.ranking.llm.stage import LlmReranker
 from tests.support.llm_servers import KEY, MODEL, MockAnthropic, MockOllama, MockOpenAi
+from tests.support.llm_stage import llm_stage
 
 MOCKS = {mock.kind: mock for mock in (MockAnthropic, MockOllama, MockOpenAi)}
 
@@ -31,6 +31,6 @@ def open_stage(server, tmp_path):
             "llm_url": server.url,
             "llm_method": "listwise",
         }
-        return LlmReranker(Settings(**usual | settings))
+        return llm_stage(Settings(**usual | settings))
 
     return open_stage

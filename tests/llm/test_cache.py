@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
+from esstack.core import Usage
 from esstack.core.errors import ModelError
-from esstack.core.records import Usage
 from esstack.models.llm.cache import ReplyCache
 from esstack.models.llm.contracts import Reply
 

@@ -1,15 +1,15 @@
 """Concurrency, the rate limit, prices and the budget."""
 
-import pickle
 import threading
 from types import SimpleNamespace
 
 import pytest
 
+from esstack import Stack
+from esstack.core import Usage, rate_limiter
 from esstack.core.errors import BudgetError, UsageError
-from esstack.core.records import Usage
 from esstack.core.settings import Settings
-from esstack.models.llm import budget as ledger
+from esstack.models.llm.budget import LlmBudget
 from esstack.models.llm.client import Llm
 from esstack.models.llm.contracts import Prompt
 from tests.support.llm_servers import INPUT_TOKENS, MODEL, OUTPUT_TOKENS, Raw, Says
@@ -47,10 +47,11 @@ def test_calls_run_side_by_side_up_to_the_limit_and_answer_in_order(server, run_
 
 def test_calls_are_spaced_and_cached_replies_are_not(run_settings, monkeypatch):
     waits = []
-    monkeypatch.setattr(ledger, "time", SimpleNamespace(monotonic=lambda: 0, sleep=waits.append))
+    monkeypatch.setattr(rate_limiter, "time", SimpleNamespace(monotonic=lambda: 0, sleep=waits.append))
     settings = run_settings(llm_calls_per_minute=30)
-    Llm(SPEC, settings).ask_all(PROMPTS[:3], str)
-    Llm(SPEC, settings.changed(llm_words=5)).ask_all(PROMPTS[:4], str)
+    budget = LlmBudget()
+    Llm(SPEC, settings, budget).ask_all(PROMPTS[:3], str)
+    Llm(SPEC, settings.changed(llm_words=5), budget).ask_all(PROMPTS[:4], str)
     assert sorted(waits) == [0, 2, 4, 6]
 
 
@@ -74,14 +75,13 @@ def test_a_budget_stops_a_run_and_the_next_goes_on(server, run_settings, concurr
     assert len(server.chats) == len(PROMPTS)
 
 
-def test_all_models_of_a_run_share_the_budget(run_settings):
-    settings = run_settings(llm_prices=PRICES, llm_budget=CALL / 2)
-    Llm(SPEC, settings).ask(PROMPTS[0], str)
-    other = Llm(SPEC, settings.changed(llm_depth=5))
+def test_all_models_of_a_run_share_the_budget(run_settings, cluster, demo):
+    stack = Stack(run_settings(llm=SPEC, llm_prices=PRICES, llm_budget=CALL / 2), **cluster)
+    stack.builder(demo).llm("A test").ask(PROMPTS[0], str)
+    other = stack.changed(llm_depth=5).builder(demo).llm("A test")
     assert other.ask(PROMPTS[0], str).cached
     with pytest.raises(BudgetError):
         other.ask(PROMPTS[1], str)
-    assert pickle.loads(pickle.dumps(settings)) == run_settings(llm_prices=PRICES, llm_budget=CALL / 2)
 
 
 def test_a_server_that_counts_no_tokens_still_meets_the_budget(server, run_settings):

@@ -1,14 +1,14 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from esstack.models.llm.client import Llm
 from esstack.models.llm.constrained import PermutationGrammar
 from esstack.models.llm.product_text import QUERY_WORDS, as_data
-from esstack.ranking.llm.listwise import window_starts
-from esstack.ranking.llm.method import fitted
-from esstack.ranking.llm.order_prompt import order_prompt, parse_order
+from esstack.ranking.llm.listwise import order_prompt, parse_order, window_starts
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 orders = st.integers(2, 25).flatmap(lambda count: st.permutations(range(count)))
@@ -30,7 +30,12 @@ tricky = st.lists(st.sampled_from([*PIECES, "\ud800"]) | st.text(max_size=5), ma
 
 
 def build_prompt(query, texts, words, fits):
-    return fitted(order_prompt, as_data(query, QUERY_WORDS), [as_data(text, words) for text in texts], fits)
+    return Llm.fitted(
+        SimpleNamespace(fits=fits),
+        order_prompt,
+        as_data(query, QUERY_WORDS),
+        [as_data(text, words) for text in texts],
+    )
 
 
 def chain(order):

@@ -5,14 +5,13 @@ import pytest
 from esstack.core.errors import ModelError
 from esstack.core.settings import Settings
 from esstack.models.llm.window import estimate_tokens
-from esstack.ranking.llm.stage import LlmReranker
-from tests.support.llm_stage import rerank
+from tests.support.llm_stage import llm_stage, rerank
 
 CHAT, SEQ2SEQ = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 
 
 def open_local(model, home, **settings):
-    return LlmReranker(Settings(home=home, llm=f"local:{model}", **{"llm_method": "listwise"} | settings))
+    return llm_stage(Settings(home=home, llm=f"local:{model}", **{"llm_method": "listwise"} | settings))
 
 
 @pytest.mark.parametrize("model", [SEQ2SEQ, pytest.param(CHAT, marks=pytest.mark.slow)])

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from esstack.core import Product, Ranking, Request, Step
 from esstack.core.errors import UsageError
-from esstack.core.records import Product, Ranking, Request, Step
 from esstack.models.llm.choices import unwrapped
 from esstack.models.llm.contracts import Choice, Prompt, Reply
 from esstack.ranking.llm.method import GRADES

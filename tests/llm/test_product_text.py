@@ -1,7 +1,7 @@
 import pytest
 
+from esstack.core import Product
 from esstack.core.errors import UsageError
-from esstack.core.records import Product
 from esstack.core.settings import Settings
 from esstack.models.llm.product_text import llm_text
 

@@ -15,8 +15,7 @@ from esstack.core.errors import ModelError
 from esstack.core.settings import Settings
 from esstack.models.llm.contracts import Prompt
 from esstack.models.llm.registry import open_backend
-from esstack.ranking.llm.stage import LlmReranker
-from tests.support.llm_stage import rerank
+from tests.support.llm_stage import llm_stage, rerank
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +80,7 @@ def test_the_model_answers(settings):
 
 
 def test_the_stage_reorders_or_says_why_not(settings):
-    step = rerank(LlmReranker(settings.changed(llm_method="listwise")))
+    step = rerank(llm_stage(settings.changed(llm_method="listwise")))
     assert step.fallback in (None, "malformed reply", "reply cut off")
     assert len(step.scores) == (0 if step.fallback else 3)
     assert step.usage.input_tokens > 100
@@ -89,20 +88,20 @@ def test_the_stage_reorders_or_says_why_not(settings):
 
 
 def test_every_product_gets_an_expected_grade(settings):
-    step = rerank(LlmReranker(settings.changed(llm_blend=1)))
+    step = rerank(llm_stage(settings.changed(llm_blend=1)))
     assert (step.fallback, len(set(step.scores.values()))) == (None, 3)
     assert all(0 < score < 1 for score in step.scores.values())
 
 
 @pytest.mark.parametrize("settings", ["ollama"], indirect=True)
 def test_reasoning_is_kept(settings):
-    step = rerank(LlmReranker(settings.changed(llm_method="reasoned")))
+    step = rerank(llm_stage(settings.changed(llm_method="reasoned")))
     assert (step.fallback, len(step.traces)) == (None, 3)
 
 
 def test_a_wrong_model_fails_at_once(settings):
     with pytest.raises(ModelError, match="no model 'smollm22'"):
-        LlmReranker(settings.model_copy(update={"llm": f"{settings.llm}2"}))
+        llm_stage(settings.model_copy(update={"llm": f"{settings.llm}2"}))
 
 
 @pytest.mark.parametrize("settings", ["ollama"], indirect=True)

@@ -4,13 +4,12 @@ import traceback
 
 import pytest
 
+from esstack.core import Usage
 from esstack.core.errors import ModelError, UsageError
-from esstack.core.records import Usage
 from esstack.core.settings import Settings
 from esstack.models.llm.window import estimate_tokens
-from esstack.ranking.llm.stage import LlmReranker
 from tests.support.llm_servers import DROP, HANG, INPUT_TOKENS, KEY, OUTPUT_TOKENS, MockOpenAi, Raw, Says
-from tests.support.llm_stage import TITLES, rerank
+from tests.support.llm_stage import TITLES, llm_stage, rerank
 
 INCOMING = ("p1", "p2", "p3")
 SPENT = Usage(INPUT_TOKENS, OUTPUT_TOKENS)
@@ -237,4 +236,4 @@ def test_a_model_that_cannot_load_or_hold_the_list_fails_at_once(server, open_st
 @pytest.mark.parametrize("spec", [None, "qwen3", "qwen3:4b", "ollama:", "openai: "])
 def test_a_wrong_spec_shows_the_right_form(spec, tmp_path):
     with pytest.raises(UsageError, match="ollama:"):
-        LlmReranker(Settings(home=tmp_path, llm=spec))
+        llm_stage(Settings(home=tmp_path, llm=spec))

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Ranking, Request, Settings, Step
+from esstack.core import Product
 from esstack.core.errors import ModelError
-from esstack.core.records import Product
 from esstack.core.settings.defaults import ENGLISH_MODELS
 from esstack.data.bundled import read_sample
 from esstack.data.catalogue import Selection
@@ -22,7 +22,7 @@ from esstack.models.model_cache import ModelCache
 from esstack.models.torch_backend import TorchBackend
 from esstack.models.vector_cache import CachedEncoder
 from esstack.ranking.cross_encoder import CrossEncoderReranker, PairTruncation
-from esstack.ranking.interpolation import ScoreInterpolation
+from esstack.ranking.rescoring import ScoreInterpolation
 
 ENCODER, RERANKER = ENGLISH_MODELS["encoder"], ENGLISH_MODELS["reranker"]
 QUERY = "insulated steel water bottle"
@@ -99,7 +99,7 @@ def test_logits_that_a_sigmoid_would_flatten_still_rank(tmp_path, original):
     models = ModelCache(Settings.load(runtime="torch"))
     low, high = sorted(TEXTS[:2], key=lambda text: models.cross_encoder(name).logits(QUERY, [text], 32)[0])
     first = Ranking((Step("hybrid", ("a", "b")),), {"a": Product("a", low), "b": Product("b", high)})
-    (ranking,) = CrossEncoderReranker(models, name, 2, PairTruncation(32), ScoreInterpolation(1, {})).rerank(
+    (ranking,) = CrossEncoderReranker(models, PairTruncation(32), ScoreInterpolation(1, {}), name, 2).rerank(
         [Request(QUERY)], [first]
     )
     logits = np.array(list(ranking.steps[-1].scores.values()), np.float32)

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Ranking, Request, Step
-from esstack.core.records import Product
+from esstack.core import Product
 from esstack.models.text import condense, needless_words
 from esstack.ranking.fusion import linear_fusion, reciprocal_rank_fusion
-from esstack.ranking.interpolation import ScoreInterpolation
+from esstack.ranking.rescoring import ScoreInterpolation
 
 scores = st.dictionaries(st.sampled_from("abcdefgh"), st.floats(-50, 50), max_size=8)
 

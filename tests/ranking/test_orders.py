@@ -3,7 +3,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.core.records import Product
+from esstack.core import Product
 from esstack.core.settings.rules import Cap, Rule
 from esstack.ranking.rules import arrange, capped
 from esstack.server.experiments import team_draft

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from esstack.core import Product
 from esstack.core.errors import EsstackError
-from esstack.core.records import Product
 from esstack.data.bundled import read_sample
 from esstack.data.catalogue import Selection
 from esstack.evaluation.evaluate import evaluate

@@ -3,7 +3,7 @@
 import pyarrow
 import pyarrow.parquet
 
-from esstack.core.records import Product
+from esstack.core import Product
 from esstack.data.catalogue import Catalogue
 from esstack.data.esci import EXAMPLES_FILE, PRODUCTS_FILE, TEXT_COLUMNS
 from esstack.index.building.ingest import IndexLoader

@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 
-from esstack.core.records import JudgedQuery, Judgments
+from esstack.core import JudgedQuery, Judgments
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import Scorer
 

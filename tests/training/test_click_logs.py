@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core import Request
 from esstack.core.errors import DataError
-from esstack.core.records import Request
 from esstack.data.click_files import read_clicks
 from esstack.data.clicks import UNKNOWN, ClickLogBuilder
 from esstack.data.judgment_files import read_judgments

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Request, Settings
+from esstack.core import JudgedQuery, Judgments
 from esstack.core.errors import DataError, ModelError, UsageError
-from esstack.core.records import JudgedQuery, Judgments
-from esstack.evaluation.cross_validation import fold_numbers
+from esstack.evaluation.cross_validation import splits
 from esstack.training.ltr import LtrTraining
 
 
@@ -141,6 +141,6 @@ def test_a_damaged_or_newer_model_is_named(trained, stack_with, demo, tmp_path):
 
 @given(st.lists(st.text("abc", min_size=1, max_size=5), min_size=10, unique=True), st.integers(2, 10))
 def test_one_text_stays_in_one_fold_and_folds_are_even(texts, folds):
-    numbers = fold_numbers([*texts, *(f" {text.upper()}" for text in texts)], folds, seed=1)
+    numbers = np.argmax(splits([*texts, *(f" {text.upper()}" for text in texts)], folds, seed=1), axis=0)
     first, again = np.split(numbers, 2)
     assert (first == again).all() and np.ptp(np.bincount(first, minlength=folds)) <= 1

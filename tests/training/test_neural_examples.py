@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.core.records import Product, Request
+from esstack.core import Product, Request
 from esstack.training.neural import queries
 from esstack.training.neural.distill import Distill
 from esstack.training.neural.model_comparison import calibration_error

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esstack.core import Product, Request
 from esstack.core.errors import DataError, ModelError, UsageError
-from esstack.core.records import Product, Request
 from esstack.data.click_files import read_clicks
 from esstack.data.tables.table import Dialect
 from esstack.models.towers import TwoTowerModel

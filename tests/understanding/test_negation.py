@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack import Ranking, Request, Step
-from esstack.core.records import Product
-from esstack.ranking.interpolation import ScoreInterpolation
+from esstack.core import Product
+from esstack.ranking.rescoring import Rescorer, ScoreInterpolation
 from esstack.ranking.understanding.negation import Negations, find_negation, negation_score
 
 
@@ -70,8 +70,8 @@ def test_the_blend_puts_the_product_without_it_first():
     requests = Negations().rewrite([Request("mug"), Request("mug without lid")])
     orders = [Step.by_score("", blend.scores(r, ranking, {"a": 3, "b": 1, "c": 2})).ids for r in requests]
     assert orders[0][0] == "a" and orders[1] == ("c", "b", "a")
-    strict = ScoreInterpolation(0.5, {"bm25": 1}, 0, 5)
-    assert [[p.id for p in strict.shortlist(r, ranking, 3, 2)] for r in requests] == [["a", "b"], ["b", "c"]]
+    strict = Rescorer(ScoreInterpolation(0.5, {"bm25": 1}, 0, 5), depth=2)
+    assert [set(r.ids[:2]) for r in strict.rerank(requests, [ranking] * 2)] == [{"a", "b"}, {"b", "c"}]
 
 
 @given(

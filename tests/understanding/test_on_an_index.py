@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from esstack import Request
-from esstack.core.records import Rewrite
+from esstack.core import Rewrite
 
 PRODUCTS = [
     ("H1", "Sonora WH-1000XM4 wireless headphones", "Sonora", "SN-77-B", 299),

@@ -1,6 +1,7 @@
 import pytest
 
 from esstack import Request
+from esstack.core.annotations import Synonym
 from esstack.core.errors import DataError
 from esstack.data.synonym_files import read_synonyms
 from esstack.data.tables.table import Dialect
@@ -27,7 +28,7 @@ def rewriter(tmp_path, text=RULES, encoding="utf-8"):
 )
 def test_solr_rules(tmp_path, encoding, query, wordings):
     request = rewriter(tmp_path, RULES.replace("\n", "\r\n"), encoding).understand(Request(query))
-    assert [request.text, *request.wordings] == wordings
+    assert [request.text, *request.find_all(Synonym)] == wordings
 
 
 @pytest.mark.parametrize("line", ["a => b => c", "=> b", "a =>", "tv;television", "tv\ttelevision"])
@@ -37,4 +38,4 @@ def test_a_broken_rule_is_named(tmp_path, line):
 
 
 def test_many_synonyms_in_one_query_stay_few_wordings(tmp_path):
-    assert len(rewriter(tmp_path).understand(Request("tv " * 40)).wordings) == 7
+    assert len(rewriter(tmp_path).understand(Request("tv " * 40)).find_all(Synonym)) == 7

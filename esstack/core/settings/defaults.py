@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from esstack.core import TextKind
 from esstack.core.languages import language_of
-from esstack.core.records import TextKind
 from esstack.core.settings import Settings
+from esstack.core.settings.sections import RetrievalSettings
 
 ENGLISH_MODELS: dict[str, Any] = {
     "encoder": "sentence-transformers/all-MiniLM-L6-v2",
@@ -57,7 +58,7 @@ class TextDefaults:
     understand: Sequence[str]
 
 
-def choose(settings: Settings, kind: TextKind, locales: Sequence[str]) -> TextDefaults:
+def text_defaults(settings: Settings, kind: TextKind, locales: Sequence[str]) -> TextDefaults:
     """What the user set, else what suits the text."""
     english = all(language_of(locale) == "en" for locale in locales)
     defaults = BUDGETS[kind] | (ENGLISH_MODELS if english else MULTILINGUAL_MODELS)
@@ -88,12 +89,12 @@ class Floor:
 FLOORS = {ENGLISH_MODELS["encoder"]: Floor(0.2, 0.45), MULTILINGUAL_MODELS["encoder"]: Floor(0.2, 0.45)}
 
 
-def similarity_floor(settings: Settings, encoder: str) -> Floor | None:
+def similarity_floor(settings: RetrievalSettings, encoder: str) -> Floor | None:
     given = settings.min_similarity
     return FLOORS.get(encoder) if given is None else Floor(given, given)
 
 
-def dense_share(settings: Settings, encoder: str) -> float:
+def dense_share(settings: RetrievalSettings, encoder: str) -> float:
     """The small multilingual encoder is far weaker than BM25 on products, and an equal vote drags fusion down."""
     usual = 0.2 if encoder == MULTILINGUAL_MODELS["encoder"] else 0.5
     return usual if settings.dense_weight is None else settings.dense_weight

@@ -4,7 +4,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from esstack.core.records import Request
+from esstack.core import Request
+from esstack.core.annotations import Synonym
 
 
 class Rule(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
@@ -31,7 +32,9 @@ class Rule(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
         return any(
             (self.query is None or _words(self.query) == asked)
             and (self.query_contains is None or _words(self.query_contains) in asked)
-            for asked in map(_words, (request.text, request.typed or request.text, *request.wordings))
+            for asked in map(
+                _words, (request.text, request.typed or request.text, *request.find_all(Synonym))
+            )
         )
 
 

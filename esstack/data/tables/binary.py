@@ -48,7 +48,7 @@ def read_parquet(path: Path, dialect: Dialect) -> Table:
                 "Name their --encoding, or save the file without that column."
             ) from None
 
-    return table_from_objects(path, objects, "row")
+    return table_from_objects(path.name, objects, "row")
 
 
 def read_xlsx(path: Path, dialect: Dialect) -> Table:

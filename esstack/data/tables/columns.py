@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from esstack.core import AttributeType
 from esstack.core.errors import DataError
 from esstack.core.progress import log
-from esstack.core.records import AttributeType
 from esstack.data.tables.table import Dialect, Table
 from esstack.data.tables.values import BLANKS, BOOLEANS, SERIAL_DATE, as_text, date_readings, number_readings
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from esstack.core.errors import DataError, UsageError
@@ -9,9 +10,10 @@ from esstack.core.field_names import Roles, column_name, match_roles
 from esstack.core.progress import log
 from esstack.data.tables.binary import read_parquet, read_xlsx
 from esstack.data.tables.delimited import read_delimited
+from esstack.data.tables.in_memory import Source
 from esstack.data.tables.json_files import read_json, read_json_lines
 from esstack.data.tables.streams import format_suffix
-from esstack.data.tables.table import Dialect, Table
+from esstack.data.tables.table import Dialect, Table, table_from_objects
 
 FORMATS: dict[str, Callable[[Path, Dialect], Table]] = {
     ".json": read_json,
@@ -24,29 +26,32 @@ FORMATS: dict[str, Callable[[Path, Dialect], Table]] = {
 
 
 def open_table(
-    path: Path, roles: Roles, dialect: Dialect, chosen: Mapping[str, str] | None = None
+    source: Source, roles: Roles, dialect: Dialect, chosen: Mapping[str, str] | None = None
 ) -> tuple[Table, dict[str, str]]:
     """The table, and its column for each role that it has. `chosen` is what the user said."""
     chosen = {role: column_name(header) for role, header in (chosen or {}).items()}
     if unknown := [role for role in chosen if role not in roles]:
         raise UsageError(f"--column takes {', '.join(roles)}; not '{unknown[0]}'.")
     known = {*(name for names in roles.values() for name in names), *chosen.values()}
-    table = FORMATS.get(format_suffix(path), read_delimited)(path, replace(dialect, known=known))
+    if isinstance(source, Path):
+        table = FORMATS.get(format_suffix(source), read_delimited)(source, replace(dialect, known=known))
+    else:
+        table = table_from_objects(source.name, partial(enumerate, source.rows), "row")
     for role, name in chosen.items():
         if name and name not in table.headers:
-            raise DataError(f"{path.name} has no column '{name}' to take as {role}. {list_columns(table)}")
+            raise DataError(f"{table.name} has no column '{name}' to take as {role}. {list_columns(table)}")
     return table, match_roles(list(table.headers), roles, chosen)
 
 
 def require_role(table: Table, columns: Mapping[str, str], role: str, fix: str = "") -> None:
     if role not in columns:
         fix = fix or f"Name it with --column {role}=HEADER."
-        raise DataError(f"No column of {table.path.name} looks like the {role}. {fix} {list_columns(table)}")
+        raise DataError(f"No column of {table.name} looks like the {role}. {fix} {list_columns(table)}")
 
 
 def report_roles(table: Table, columns: Mapping[str, str]) -> None:
     taken = "; ".join(f"{table.headers[name]} -> {role}" for role, name in columns.items())
-    log.info("Columns of %s: %s.", table.path.name, taken)
+    log.info("Columns of %s: %s.", table.name, taken)
 
 
 def list_columns(table: Table) -> str:

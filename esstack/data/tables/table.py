@@ -10,7 +10,7 @@ from typing import Any
 from esstack.core.errors import DataError
 from esstack.core.field_names import Roles, column_name
 from esstack.core.languages import language_of
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import FileSettings
 
 MAX_FIELD_CHARACTERS = 1_000_000
 MAX_ROW_CHARACTERS = 4_000_000
@@ -63,7 +63,7 @@ class Dialect:
     """The settings that were given for an earlier file. A column that shows its own convention overrules them."""
 
     @classmethod
-    def of(cls, settings: Settings, locale: str | None = None) -> "Dialect":
+    def of(cls, settings: FileSettings, locale: str | None = None) -> "Dialect":
         language = language_of((locale or settings.locale).split(",")[0].replace("all", "us"))
         return cls(
             settings.encoding, settings.decimal, settings.dates, settings.sheet, settings.quotes, language
@@ -72,7 +72,7 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
+    name: str
     headers: Mapping[str, str]
     """As written in the file, by column name."""
     rows: Callable[[], Rows]
@@ -80,7 +80,7 @@ class Table:
     delimiter: str = ""
 
     def where(self, number: int) -> str:
-        return f"{self.path.name}, {self.unit} {number}"
+        return f"{self.name}, {self.unit} {number}"
 
 
 def header_fit(row: Sequence[Any], known: Collection[str]) -> tuple[int, int]:
@@ -135,7 +135,7 @@ def table_from_grid(
             yield number, cells
 
     headers = {name: text or name for name, text in zip(names, written, strict=True)}
-    return Table(path, headers, rows, delimiter=delimiter)
+    return Table(path.name, headers, rows, delimiter=delimiter)
 
 
 class _RowWidths:
@@ -155,12 +155,12 @@ class _RowWidths:
         return self._header if self._writes_empty_cells else min(self._seen, default=self._named)
 
 
-def table_from_objects(path: Path, objects: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:
+def table_from_objects(source: str, objects: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:
     """Objects that name their own values. Nested ones are flattened: `{"size": {"w": 1}}` has `size_w`."""
 
     def flattened() -> Iterator[tuple[int, list[tuple[str, Any]]]]:
         for number, item in objects():
-            where = f"{path.name}, {unit} {number}"
+            where = f"{source}, {unit} {number}"
             if not isinstance(item, dict):
                 raise DataError(f"{where} is not an object with named values.")
             yield number, list(_flatten(item, "", 0, where))
@@ -176,7 +176,7 @@ def table_from_objects(path: Path, objects: Callable[[], Iterator[tuple[int, Any
             if cells := Cells((names[key], cell) for key, cell in pairs):
                 yield number, cells
 
-    return Table(path, {name: key for key, name in names.items()}, rows, unit)
+    return Table(source, {name: key for key, name in names.items()}, rows, unit)
 
 
 def unique_names(headers: Iterable[str]) -> list[str]:

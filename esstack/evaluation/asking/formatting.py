@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from esstack.core.frames import aligned
 from esstack.evaluation.report.formatting import evidence, headline
-from esstack.evaluation.report.tables import aligned
 
 TITLES = {
     "precision": "Citation precision",

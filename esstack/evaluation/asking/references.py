@@ -1,13 +1,15 @@
 """Reference answers: reading them, and telling whether an answer gives one."""
 
+import random
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from esstack.core.errors import DataError
-from esstack.core.records import JudgedQuery
+from esstack.core import JudgedQuery, Judgments, check_query
+from esstack.core.errors import DataError, UsageError
+from esstack.data.labels import sample_queries
 from esstack.data.query_columns import QueryColumns
 from esstack.data.tables.opening import open_table, require_role
 from esstack.data.tables.table import Dialect
@@ -51,6 +53,30 @@ def read_questions(path: Path, dialect: Dialect) -> list[Question]:
     if not questions:
         raise DataError(f"{path.name} has no questions.")
     return list(questions.values())
+
+
+def questions_to_score(
+    answers: Path | None, dialect: Dialect, judged: Judgments, sample: int | None, seed: int
+) -> list[Question]:
+    """Those in the file of `answers`, or else the judged queries."""
+    if answers:
+        questions = with_grades(read_questions(answers, dialect), judged.queries)
+        if judged.files and not any(question.query.grades for question in questions):
+            raise DataError(f"No question of {answers.name} has the text of a judged query.")
+        if sample is not None and sample < len(questions):
+            questions = random.Random(seed).sample(questions, sample)
+    else:
+        questions = [
+            Question(query) for query in sample_queries(judged.queries, sample, seed) if query.grades
+        ]
+    if not questions:
+        raise DataError("There is no question to score. Name some with --judgments or --answers.")
+    for question in questions:
+        try:
+            check_query(question.query.text)
+        except UsageError as error:
+            raise DataError(f"Question {question.query.id[:60]}: {error}") from None
+    return questions
 
 
 def with_grades(questions: Sequence[Question], judged: Sequence[JudgedQuery]) -> list[Question]:

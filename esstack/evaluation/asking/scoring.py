@@ -6,10 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 from typing import Any
 
+from esstack.core import JudgedQuery, Judgments, Request, Run, Usage
 from esstack.core.errors import BudgetError
 from esstack.core.progress import log, progress
-from esstack.core.records import JudgedQuery, Judgments, Request, Usage
-from esstack.data.trec import Run
 from esstack.evaluation.asking.references import Question, is_correct
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.metrics import Scorer

@@ -54,13 +54,13 @@ def central_tendency(matrix: Matrix, grades: Sequence[float]) -> dict[str, Any]:
     }
 
 
-def position_bias(rulings: Sequence[AggregatedLabel], models: Sequence[str]) -> dict[str, float] | None:
+def position_bias(labels: Sequence[AggregatedLabel], models: Sequence[str]) -> dict[str, float] | None:
     """The probability that a label gains by being listed first, or last, for the same pair and model.
 
     None unless pairs were asked more than once.
     """
     repeated = [
-        own.votes for ruling in rulings for model in models if len((own := ruling.of(model)).votes) > 1
+        own.votes for aggregated in labels for model in models if len((own := aggregated.of(model)).votes) > 1
     ]
     if not repeated:
         return None

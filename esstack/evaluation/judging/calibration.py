@@ -6,10 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Any
 
+from esstack.core import JudgedQuery, Judgments, Product, Run
 from esstack.core.errors import BudgetError, DataError
-from esstack.core.records import JudgedQuery, Judgments, Product
 from esstack.data.labels import shuffled
-from esstack.data.trec import Run
 from esstack.evaluation.gains import Gains
 from esstack.evaluation.judging import agreement
 from esstack.evaluation.judging.formatting import calibration_text
@@ -30,7 +29,7 @@ class Compared:
     query: JudgedQuery
     product: Product
     person: float
-    ruling: AggregatedLabel
+    aggregated: AggregatedLabel
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,43 +52,45 @@ class Calibration:
     """The least agreed first."""
     stage_order: dict[str, Any] | None
     disagreements: list[dict[str, Any]]
-    sitting: dict[str, Any]
+    judging: dict[str, Any]
     judge_is_reranker: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         own = asdict(self)
-        del own["sitting"]
-        return self.sitting | own
+        del own["judging"]
+        return self.judging | own
 
     def __repr__(self) -> str:
         return calibration_text(self.to_json())
 
 
 def calibrate(
-    sitting: JudgingRun, people: Judgments, *, top: int, limit: int, sample: int | None, seed: int
+    judging: JudgingRun, people: Judgments, *, top: int, limit: int, sample: int | None, seed: int
 ) -> Calibration:
-    jury = sitting.jury
+    jury = judging.jury
     grades, names = list(jury.rubric.names), people.labels or jury.rubric.names
-    cases, runs = _draw(sitting.pool, shuffled(people.queries, seed)[:sample], top, limit)
+    cases, runs = _draw(judging.pool, shuffled(people.queries, seed)[:sample], top, limit)
     compared = [
-        Compared(case.query, product, _nearest(case.query.grades[case.product], grades), ruling)
-        for case, product, ruling in sitting.rulings(cases)
+        Compared(case.query, product, _nearest(case.query.grades[case.product], grades), aggregated)
+        for case, product, aggregated in judging.labels(cases)
     ]
-    if sitting.stopped and not compared:
-        raise BudgetError(sitting.stopped)
+    if judging.stopped and not compared:
+        raise BudgetError(judging.stopped)
     if not compared:
         raise DataError(f"None of the products drawn from {people.origin} is in the index with any text.")
     by_query = defaultdict(list)
     for pair in compared:
         by_query[pair.query.id].append(pair)
     matrices = {
-        id: agreement.confusion([(pair.person, pair.ruling.grade) for pair in pairs], grades)
+        id: agreement.confusion([(pair.person, pair.aggregated.grade) for pair in pairs], grades)
         for id, pairs in by_query.items()
     }
     each = list(matrices.values())
     whole = sum(each[1:], each[0])
     jurors = {
-        model: agreement.confusion([(pair.person, pair.ruling.of(model).grade) for pair in compared], grades)
+        model: agreement.confusion(
+            [(pair.person, pair.aggregated.of(model).grade) for pair in compared], grades
+        )
         for model in jury.models
     }
     return Calibration(
@@ -101,12 +102,12 @@ def calibrate(
         labels=[names[grade] for grade in grades],
         confusion=whole.tolist(),
         central_tendency=agreement.central_tendency(whole, grades),
-        position_bias=agreement.position_bias([pair.ruling for pair in compared], jury.models),
+        position_bias=agreement.position_bias([pair.aggregated for pair in compared], jury.models),
         jurors={model: agreement.summarise(matrix) for model, matrix in jurors.items()},
         slices=_slices(by_query, matrices),
         stage_order=stage_order(by_query, runs, grades, top),
         disagreements=_widest(compared, names),
-        sitting=sitting.facts(),
+        judging=judging.facts(),
     )
 
 
@@ -126,7 +127,7 @@ def stage_order(
         queries = [
             replace(
                 own[0].query,
-                grades={p.product.id: p.person if who == "people" else p.ruling.grade for p in own},
+                grades={p.product.id: p.person if who == "people" else p.aggregated.grade for p in own},
             )
             for own in by_query.values()
         ]
@@ -192,8 +193,8 @@ def _slices(
 
 def _widest(compared: Sequence[Compared], names: Mapping[float, str]) -> list[dict[str, Any]]:
     """One a query: where the rubric most needs another example, or people slipped."""
-    apart = [pair for pair in compared if pair.person != pair.ruling.grade]
-    apart.sort(key=lambda pair: (-abs(pair.person - pair.ruling.grade), -pair.ruling.confidence))
+    apart = [pair for pair in compared if pair.person != pair.aggregated.grade]
+    apart.sort(key=lambda pair: (-abs(pair.person - pair.aggregated.grade), -pair.aggregated.confidence))
     first: dict[str, Compared] = {}
     for pair in apart:
         first.setdefault(pair.query.id, pair)
@@ -203,7 +204,7 @@ def _widest(compared: Sequence[Compared], names: Mapping[float, str]) -> list[di
             "product_id": pair.product.id,
             "title": pair.product.label,
             "people": names[pair.person],
-            "judge": names[pair.ruling.grade],
+            "judge": names[pair.aggregated.grade],
         }
         for pair in list(first.values())[:EXAMPLES]
     ]

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from esstack.evaluation.report.tables import aligned, metric_title
+from esstack.core.frames import aligned
+from esstack.evaluation.report.tables import metric_title
 
 Facts = Mapping[str, Any]
 ADVICE = (

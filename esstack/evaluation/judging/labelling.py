@@ -33,15 +33,15 @@ class Labelled:
     grades: dict[str, int]
     """Of the new labels."""
     scale: str
-    sitting: dict[str, Any]
+    judging: dict[str, Any]
     empty_queries: int = 0
     blind: Path | None = None
     judge_is_reranker: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         own = asdict(self) | {"out": str(self.out), "blind": self.blind and str(self.blind)}
-        del own["sitting"]
-        return self.sitting | own
+        del own["judging"]
+        return self.judging | own
 
     def __repr__(self) -> str:
         return labelled_text(self.to_json())
@@ -60,7 +60,7 @@ def check_judge(store: QrelsStore, jury: Jury) -> None:
 
 
 def label(
-    sitting: JudgingRun,
+    judging: JudgingRun,
     cases: Sequence[PairToJudge],
     store: QrelsStore,
     words: Mapping[float, str],
@@ -68,20 +68,20 @@ def label(
 ) -> Labelled:
     done = {(held.query.id, held.product) for held in store.labels() if held.grade}
     wanted = [case for case in cases if case.query.grades.get(case.product, -1) < 0 and case.key not in done]
-    jury, given, unsaved = sitting.jury, Counter[float](), list[Label]()
+    jury, given, unsaved = judging.jury, Counter[float](), list[Label]()
     names = words or jury.rubric.names
     store.add([])  # A file that cannot be written must fail before the first paid call.
     saved_at = time.monotonic()
     try:
-        for case, product, ruling in sitting.rulings(wanted[:limit]):
+        for case, product, aggregated in judging.labels(wanted[:limit]):
             notes = {
                 "title": product.label,
-                "confidence": f"{ruling.confidence:.2f}",
+                "confidence": f"{aggregated.confidence:.2f}",
                 "rubric": jury.rubric.version,
             }
-            grade = words.get(ruling.grade, f"{ruling.grade:g}")
+            grade = words.get(aggregated.grade, f"{aggregated.grade:g}")
             unsaved.append(Label(case.query, case.product, grade, jury.name, notes))
-            given[ruling.grade] += 1
+            given[aggregated.grade] += 1
             if time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
                 store.add(unsaved)
                 unsaved, saved_at = [], time.monotonic()
@@ -93,16 +93,16 @@ def label(
         pairs=len(cases),
         known=len(cases) - len(wanted),
         labelled=given.total(),
-        remaining=len(wanted) - given.total() - sitting.missing,
+        remaining=len(wanted) - given.total() - judging.missing,
         grades={name: given[grade] for grade, name in names.items()},
         scale=", ".join(words.values())
         or ", ".join(f"{grade:g} for {name}" for grade, name in names.items()),
-        sitting=sitting.facts(),
+        judging=judging.facts(),
     )
 
 
 def export_blind(
-    sitting: JudgingRun,
+    judging: JudgingRun,
     cases: Sequence[PairToJudge],
     store: QrelsStore,
     blind: QrelsStore,
@@ -115,9 +115,9 @@ def export_blind(
     drawn = [by_key[key] for key in random.Random(seed).sample(keys, min(size, len(keys)))]
     labels = [
         Label(
-            case.query, case.product, notes={"title": product.label, "details": sitting.jury.text_of(product)}
+            case.query, case.product, notes={"title": product.label, "details": judging.jury.text_of(product)}
         )
-        for batch in sitting.pool.batches(drawn)
+        for batch in judging.pool.batches(drawn)
         for case, product in batch
         if product
     ]

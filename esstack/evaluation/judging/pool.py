@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from esstack.core import JudgedQuery, Judgments, Product, Request, Run
 from esstack.core.errors import DataError
-from esstack.core.records import JudgedQuery, Judgments, Product, Request
 from esstack.data.qrels_store import PAIR_COLUMNS
 from esstack.data.tables.opening import open_table
 from esstack.data.tables.table import Dialect
 from esstack.data.tables.values import as_text
 from esstack.data.tables.writing import restore
-from esstack.data.trec import Run
-from esstack.evaluation.evaluate import Protocol, to_request
-from esstack.evaluation.running import Pace, run_queries
+from esstack.evaluation.eval_set import Protocol, to_request
+from esstack.evaluation.running import run_stages
 from esstack.ranking.pipeline import Pipeline
 
 BATCH = 20
@@ -36,19 +35,17 @@ class JudgingPool:
 
     pipeline: Pipeline
     filters: Sequence[str]
-    per_second: float | None
 
     def runs(self, queries: Iterable[JudgedQuery]) -> dict[str, Run]:
         """By stage."""
         requests = {query.id: self._request(query) for query in queries}
-        runs = run_queries(self.pipeline, requests, self.per_second, timed_queries=0)
+        runs = run_stages(self.pipeline, requests, timed_queries=0)
         return {name: stage.run for name, stage in runs.stages.items()}
 
     def batches(self, cases: Iterable[PairToJudge]) -> Iterator[list[tuple[PairToJudge, Product | None]]]:
         """With each product's text, or None if the index lacks it."""
-        pace, rest = Pace(self.per_second), iter(cases)
-        while batch := list(islice(rest, BATCH)):
-            pace.wait()
+        rest = iter(cases)
+        for (batch,) in self.pipeline.index.batches(iter(lambda: list(islice(rest, BATCH)), []), 1):
             found = self.pipeline.index.fetch([(self._request(case.query), [case.product]) for case in batch])
             yield [(case, products.get(case.product)) for case, products in zip(batch, found, strict=True)]
 

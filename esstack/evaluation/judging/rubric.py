@@ -7,9 +7,9 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from esstack.core import Judgments, TextKind
 from esstack.core.errors import DataError, UsageError
 from esstack.core.files import fingerprint
-from esstack.core.records import Judgments, TextKind
 from esstack.data.labels import SCALES
 from esstack.evaluation.gains import grades_in
 from esstack.evaluation.pairs_to_label import scale_of

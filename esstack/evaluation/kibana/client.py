@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 
 from esstack.core.errors import ServerError, UsageError
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import ClusterSettings
 from esstack.index.requests import Json
 
 CHECK_ADDRESS = "Set --kibana-url or ESSTACK_KIBANA_URL to the address that opens Kibana, up to `/app`."
@@ -19,7 +19,7 @@ FIXES = {
 
 
 class Kibana:
-    def __init__(self, settings: Settings, authorization: str | None) -> None:
+    def __init__(self, settings: ClusterSettings, authorization: str | None) -> None:
         self.address, self.space = _checked(settings.kibana_url), settings.kibana_space
         self.root = self.address if self.space == "default" else f"{self.address}/s/{self.space}"
         self._headers = {"kbn-xsrf": "true"} | ({"authorization": authorization} if authorization else {})

@@ -5,7 +5,7 @@ from pathlib import Path
 from esstack.core.errors import UsageError
 from esstack.core.files import fingerprint, locked
 from esstack.core.progress import log
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import ClusterSettings
 from esstack.evaluation.kibana.client import Kibana
 from esstack.evaluation.kibana.documents import check_ours, query_documents, replace_index, stage_documents
 from esstack.evaluation.kibana.objects import saved_objects
@@ -20,9 +20,9 @@ NO_KIBANA = (
 )
 
 
-def publish(results: Path, settings: Settings, index: str | None = None) -> Json:
+def publish(results: Path, settings: ClusterSettings, index: str | None = None) -> Json:
     if settings.uses_local_server:
-        if settings.kibana_url == Settings.model_fields["kibana_url"].default:
+        if settings.kibana_url == ClusterSettings.model_fields["kibana_url"].default:
             raise UsageError(NO_KIBANA)
         log.warning("%s The dashboard stays empty unless that Kibana can read the local server.", NO_KIBANA)
     saved, folder = SavedResults(results), results.resolve()

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from esstack.core.frames import aligned
 from esstack.evaluation.report.tables import (
-    aligned,
     label_table,
     metric_title,
     protocol_text,

@@ -27,7 +27,7 @@ def render_report(results: Results, summary: Mapping[str, Any], pairs_file: Path
     stages = summary["stages"]
     first, last = stages[0], stages[-1]
     title, facts = overall(summary)
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("esstack.evaluation"), autoescape=True)
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("esstack.evaluation.report"), autoescape=True)
     return templates.get_template("report.html").render(
         summary=summary,
         first=first,

@@ -7,18 +7,6 @@ Table = list[list[str]]
 """The first row is the header."""
 
 
-def aligned(table: Sequence[Sequence[str]], text_columns: int = 1) -> str:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [
-        "  ".join(
-            cell.ljust(width) if column < text_columns else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in table
-    ]
-    return "\n".join(lines)
-
-
 def metric_title(name: str) -> str:
     family, at, cut_off = name.partition("@")
     titles = {"ndcg": "nDCG", "mrr": "MRR", "map": "MAP", "recall": "Recall", "judged": "Judged", "p": "P"}
@@ -131,21 +119,6 @@ def rewriter_table(summary: Mapping[str, Any]) -> Table:
         "Fallbacks",
     ]
     return _with_cost([header, *rows], summary["rewriters"]) if rows else []
-
-
-def rows_table(rows: Sequence[Mapping[str, Any]]) -> Table:
-    def cell(value: Any) -> str:
-        return (
-            "-"
-            if value is None
-            else f"{value:.3f}"
-            if isinstance(value, float) and value <= 1
-            else f"{value:.1f}"
-            if isinstance(value, float)
-            else str(value)
-        )
-
-    return [list(rows[0]), *([cell(value) for value in row.values()] for row in rows)]
 
 
 def label_table(summary: Mapping[str, Any]) -> Table:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from esstack.core import Product
 from esstack.core.errors import DataError
-from esstack.core.records import Product
 from esstack.data.catalogue import Catalogue
 from esstack.data.id_set import IdSet
 from esstack.index.builds import Build

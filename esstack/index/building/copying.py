@@ -7,9 +7,9 @@ from pathlib import Path
 
 import orjson
 
+from esstack.core import Product
 from esstack.core.errors import DataError, ServerError, UsageError
 from esstack.core.progress import log, progress
-from esstack.core.records import Product
 from esstack.core.settings import Settings
 from esstack.data.catalogue import Catalogue
 from esstack.data.id_set import IdSet
@@ -59,8 +59,12 @@ def copy_index(
     return UpdateReport(name, *counts, embedded=embedded, products=build.record.products)
 
 
-def copy_for_preset(index: ManagedIndex, preset: str, told: Settings, models: ModelCache) -> str:
+def copy_for_preset(index: SearchIndex, preset: str, told: Settings, models: ModelCache) -> str:
     """The name of a private copy, which follows `index` however much that shrinks."""
+    if not isinstance(index, ManagedIndex):
+        raise UsageError(
+            f"A preset has to build an index. Make a copy first: esstack copy {index.name} --index NAME"
+        )
     name = f"{index.name}.{preset}"
     copy = builds.serving_build(index.client, name)
     wanted = told.text_style, index.build.record.data_hash

@@ -7,7 +7,7 @@ from typing import Literal
 from esstack.core.errors import UsageError
 from esstack.core.languages import language_of
 from esstack.core.settings import Settings
-from esstack.core.settings.defaults import choose
+from esstack.core.settings.defaults import text_defaults
 from esstack.data.catalogue import Catalogue
 from esstack.index.capabilities import has_analyzer
 from esstack.index.connection import Client
@@ -21,7 +21,7 @@ EXACT_SEARCH_LIMIT = 20_000
 
 def plan_recipe(catalogue: Catalogue, client: Client, settings: Settings, models: ModelCache) -> IndexConfig:
     kind = settings.kind or catalogue.kind
-    choices = choose(settings, kind, catalogue.locales)
+    choices = text_defaults(settings, kind, catalogue.locales)
     analysis = choose_analysis(catalogue.locales, client, settings)
     encoder = models.encoder(encoder_name(choices.encoder))
     by_size = vector_index_for(catalogue.size)

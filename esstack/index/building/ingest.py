@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
+from esstack.core import Judgments
 from esstack.core.errors import DataError, ServerError
 from esstack.core.progress import log, progress
-from esstack.core.records import Judgments
 from esstack.core.settings import Settings
-from esstack.data.catalogue import Catalogue
+from esstack.data.catalogue import Catalogue, Selection
+from esstack.data.sources import open_source
+from esstack.data.tables.in_memory import TableSource
 from esstack.index import builds
 from esstack.index.building.comparison import CatalogueDiff
 from esstack.index.building.index_config import plan_recipe
-from esstack.index.building.kept_settings import KeptSettings, earlier_settings
+from esstack.index.building.kept_settings import BUILD_SETTINGS, FILE_SETTINGS, KeptSettings, earlier_settings
 from esstack.index.building.lease import Lease
 from esstack.index.building.ray_data import write_with_ray
 from esstack.index.building.threads import write_with_threads
@@ -73,6 +75,14 @@ class IndexLoader:
     @property
     def roles(self) -> Mapping[str, str]:
         return self._keeps_from.record.roles if self._keeps_from else {}
+
+    def open(self, source: TableSource, selection: Selection, locale: str | None) -> Catalogue:
+        """With what the index has kept of earlier loads, where this one says nothing."""
+        self.kept.announce(self.name, {*BUILD_SETTINGS, *FILE_SETTINGS} - ({"locale"} if locale else set()))
+        locales = tuple(part.strip().lower() for part in (locale or self.settings.locale).split(","))
+        dialect = self.kept.dialect(source, locales[0])
+        selection = replace(selection, locales=locales, dialect=dialect, remembered=self.roles)
+        return open_source(source, selection, self.settings.home)
 
     def load(self, catalogue: Catalogue, *, force: bool = False, allow_shrink: bool = False) -> IngestReport:
         started = time.perf_counter()

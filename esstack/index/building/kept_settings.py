@@ -10,7 +10,7 @@ from esstack.core.errors import DataError
 from esstack.core.field_names import PASSAGE_NAMES
 from esstack.core.progress import log
 from esstack.core.settings import PRESETS, Settings
-from esstack.core.settings.defaults import choose
+from esstack.core.settings.defaults import text_defaults
 from esstack.data.tables.streams import text_lines
 from esstack.data.tables.table import Dialect
 from esstack.index.building.index_config import choose_analysis, encoder_name, vector_index_for
@@ -64,10 +64,14 @@ class KeptSettings:
         if shown:
             log.info("Keeping the settings that '%s' was built with: %s.", index, "; ".join(shown))
 
-    def dialect(self, source: Path | str, locale: str) -> Dialect:
+    def dialect(self, source: object, locale: str) -> Dialect:
         """What was said of an earlier file yields to what this one shows of itself."""
         dialect = replace(Dialect.of(self.settings, locale), kept=tuple(self.inherited))
-        if "encoding" in self.inherited and _is_utf8(Path(source).expanduser()):
+        if (
+            "encoding" in self.inherited
+            and isinstance(source, Path | str)
+            and _is_utf8(Path(source).expanduser())
+        ):
             return replace(dialect, encoding=None)
         return dialect
 
@@ -102,7 +106,7 @@ def _inferred(record: IndexRecord, client: Client, current: Settings, models: Mo
 def _automatic(record: IndexRecord, client: Client) -> dict[str, Any]:
     """What esstack would choose for this index, as far as that can be told without loading its encoder."""
     recipe, defaults = record.recipe, Settings()
-    choices = choose(defaults, recipe.kind, recipe.locales)
+    choices = text_defaults(defaults, recipe.kind, recipe.locales)
     may_be_passages = (
         record.source.startswith(("BEIR ", "index ")) or record.roles.get("description") in PASSAGE_NAMES
     )

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from esstack.core import Product
 from esstack.core.errors import EsstackError, UsageError, import_extra
-from esstack.core.records import Product
 from esstack.core.settings import Settings
 from esstack.index.building.writer import ChunkWriter, WriteCounts, chunks
 from esstack.index.builds import Build

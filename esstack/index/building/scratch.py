@@ -2,8 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from esstack.core.errors import ServerError, UsageError
@@ -17,8 +16,9 @@ from esstack.index.connection import Client
 from esstack.index.errors import RefusedError
 from esstack.index.managed_index import ManagedIndex
 from esstack.index.mappings import index_definition
+from esstack.index.record import IndexConfig
 from esstack.index.search_index import SearchIndex
-from esstack.training.tuning.rehearsal import Rehearsal
+from esstack.models.encoder import Encoder
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def scratch_name(client: Client, home: Path) -> Iterator[str]:
                 client.indices.delete(index=name, ignore_unavailable=True)
 
 
-def own(index: SearchIndex) -> ManagedIndex:
+def require_managed(index: SearchIndex) -> ManagedIndex:
     if not isinstance(index, ManagedIndex):
         raise UsageError(
             f"This builds scratch indices, and esstack only reads beside '{index.name}'. Make a copy first: "
@@ -44,29 +44,42 @@ def own(index: SearchIndex) -> ManagedIndex:
 
 
 @contextmanager
-def on_a_scratch_copy(rehearsal: Rehearsal) -> Iterator[None]:
-    """Moves the rehearsal to a copy, whose BM25 parameters follow the settings that are tried."""
-    original, client = own(rehearsal.index), rehearsal.index.client
-    recipe, settings = original.recipe, rehearsal.settings
+def scratch_copy(
+    index: ManagedIndex,
+    config: IndexConfig,
+    encoder: Encoder,
+    settings: Settings,
+    vectors_home: Path | None = None,
+) -> Iterator[ManagedIndex]:
+    """The index's products under another configuration."""
+    client = index.client
     with scratch_name(client, settings.home) as name:
-        build = Build(name, original.build.record)
+        build = _build(name, index, config)
         create_index(client, name, index_definition(build.record))
-        _set_bm25(client, name, recipe.bm25_k1, recipe.bm25_b)  # Fails before the work, if it is going to.
-        writer = ChunkWriter(
-            client, build, rehearsal.models.encoder(settings.encoder or recipe.embedding.model), settings
-        )
-        add_up(write_with_threads(original.products(), writer), "Making a scratch copy", original.count())
+        writer = ChunkWriter(client, build, encoder, settings.changed(home=vectors_home or settings.home))
+        with closing(write_with_threads(index.products(), writer)) as counts:
+            add_up(counts, "Making a scratch copy", index.count())
         count_documents(client, name)
-        current = [recipe.bm25_k1, recipe.bm25_b]
+        yield ManagedIndex.of(client, build)
 
-        def follow(wanted: Settings) -> None:
-            if current != [wanted.bm25_k1, wanted.bm25_b]:
-                current[:] = wanted.bm25_k1, wanted.bm25_b
-                _set_bm25(client, name, *current)
 
-        rehearsal.settings = settings.changed(bm25_k1=recipe.bm25_k1, bm25_b=recipe.bm25_b)
-        rehearsal.index, rehearsal.before_searching = replace(original, target=name), follow
-        yield
+def check_bm25_can_change(client: Client, home: Path) -> None:
+    """Fails before the work rather than after it."""
+    with scratch_name(client, home) as name:
+        create_index(client, name, {"settings": {}})
+        _set_bm25(client, name, 1.2, 0.75)
+
+
+def with_bm25(copy: ManagedIndex, k1: float, b: float) -> ManagedIndex:
+    """Changes a scratch copy in place."""
+    _set_bm25(copy.client, copy.target, k1, b)
+    return ManagedIndex.of(
+        copy.client, _build(copy.target, copy, copy.recipe.model_copy(update={"bm25_k1": k1, "bm25_b": b}))
+    )
+
+
+def _build(name: str, index: ManagedIndex, config: IndexConfig) -> Build:
+    return Build(name, index.build.record.model_copy(update={"recipe": config}))
 
 
 def _set_bm25(client: Client, index: str, k1: float, b: float) -> None:

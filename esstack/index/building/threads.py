@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from esstack.core.records import Product
+from esstack.core import Product
 from esstack.index.building.writer import ChunkWriter, WriteCounts, chunks
 
 CHUNKS_IN_FLIGHT = 3

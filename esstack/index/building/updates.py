@@ -7,10 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from esstack.core import TEXT_FIELDS, AttributeType, Product
 from esstack.core.errors import UsageError
-from esstack.core.records import TEXT_FIELDS, AttributeType, Product
 from esstack.core.settings import Settings
-from esstack.data.catalogue_file import CatalogueFile
+from esstack.data.catalogue import Selection
+from esstack.data.catalogue_file import CatalogueFile, roles_in_an_update
+from esstack.data.id_files import read_ids
+from esstack.data.tables.in_memory import Source, TableSource, as_source
 from esstack.data.tables.table import Dialect
 from esstack.index import builds
 from esstack.index.building.comparison import held_products
@@ -92,7 +95,7 @@ class IndexEditor:
             )
         return recipe.locale_for(wanted)
 
-    def dialect(self, file: Path | str, locale: str) -> Dialect:
+    def dialect(self, file: Source, locale: str) -> Dialect:
         kept = KeptSettings.of(self._settings, self.build.record.given or {}, VALUE_SETTINGS)
         kept.announce(self.report.index, VALUE_SETTINGS)
         return kept.dialect(file, locale)
@@ -269,3 +272,27 @@ def merged(old: Product, new: Product, given: Collection[str]) -> Product:
     text: dict[str, Any] = {name: getattr(new, name) for name in TEXT_FIELDS if name in given}
     kept = {name: value for name, value in old.attributes.items() if name not in given}
     return replace(old, attributes=kept | dict(new.attributes), **text)
+
+
+def update_from(
+    editor: IndexEditor, given: TableSource, locale: str, columns: Mapping[str, str], skip_bad_rows: bool
+) -> None:
+    source, locale, record = as_source(given), editor.locale(locale), editor.build.record
+    selection = Selection(
+        (locale,), columns=columns, dialect=editor.dialect(source, locale), skip_bad_rows=skip_bad_rows
+    )
+    apply_file(editor, CatalogueFile(source, selection, (record.recipe.attributes, record.roles)))
+
+
+def delete_from(
+    editor: IndexEditor, ids: Iterable[str], file: Path | None, columns: Mapping[str, str] | None, locale: str
+) -> None:
+    record, locale, wanted = (
+        editor.build.record,
+        editor.locale(locale),
+        [ids] if isinstance(ids, str) else list(map(str, ids)),
+    )
+    if file:
+        roles = roles_in_an_update(record.recipe.attributes, record.roles)
+        wanted += read_ids(file, roles, editor.dialect(file, locale), columns)
+    editor.delete(dict.fromkeys(record.recipe.document_id(id, locale) for id in wanted))

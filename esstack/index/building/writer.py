@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from esstack.core.records import Product
-from esstack.core.settings import Settings
+from esstack.core import Product
+from esstack.core.settings.sections import MachineSettings
 from esstack.index.builds import Build, write_alias
 from esstack.index.bulk import Versions, write_documents
 from esstack.index.connection import Client
@@ -40,7 +40,7 @@ class WriteCounts:
 
 
 class ChunkWriter:
-    def __init__(self, client: Client, build: Build, encoder: Encoder, settings: Settings) -> None:
+    def __init__(self, client: Client, build: Build, encoder: Encoder, settings: MachineSettings) -> None:
         self._client, self._alias, self._recipe = client, write_alias(build.index), build.record.recipe
         embedding = self._recipe.embedding
         self._encoder = CachedEncoder(

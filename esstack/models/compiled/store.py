@@ -14,7 +14,7 @@ from filelock import FileLock
 from esstack.core.errors import ModelError
 from esstack.core.files import fingerprint
 from esstack.core.progress import log
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import MachineSettings
 from esstack.models.compiled.engines import ENGINES, usable_cores
 from esstack.models.compiled.inputs import Inputs, SpecialTokens
 from esstack.models.compiled.runner import CompiledModel
@@ -25,7 +25,7 @@ MANIFEST_FILE, GRAPH_FILE = "manifest.json", "graph.bin"
 MAX_THREADS = 16
 
 
-def load_compiled(name: str, kind: Kind, settings: Settings) -> CompiledModel | None:
+def load_compiled(name: str, kind: Kind, settings: MachineSettings) -> CompiledModel | None:
     """None if the model cannot be compiled faithfully."""
     folder = compiled_folder(name, kind, settings)
     if not (folder / MANIFEST_FILE).exists():
@@ -44,7 +44,7 @@ def load_compiled(name: str, kind: Kind, settings: Settings) -> CompiledModel | 
     )
 
 
-def compiled_folder(name: str, kind: Kind, settings: Settings) -> Path:
+def compiled_folder(name: str, kind: Kind, settings: MachineSettings) -> Path:
     source = Path(name)
     identity: object = name
     if source.is_dir():  # A folder may be trained again in place.

@@ -1,10 +1,10 @@
 """`anthropic:MODEL`."""
 
+from esstack.core import Usage
 from esstack.core.errors import import_extra
-from esstack.core.records import Usage
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import LlmSettings
 from esstack.models.llm.choices import schema_of, unwrapped
-from esstack.models.llm.contracts import CUT_OFF, REFUSED, Prompt, Reply
+from esstack.models.llm.contracts import CUT_OFF, REFUSED, LlmBackend, Prompt, Reply
 from esstack.models.llm.service import CallFailed, LlmService
 from esstack.models.llm.window import ContextWindow
 
@@ -12,8 +12,8 @@ HOME_URL = "https://api.anthropic.com"
 FAILURES = {"end_turn": None, "stop_sequence": None, "refusal": REFUSED}  # Any other stop came too early.
 
 
-class AnthropicChat:
-    def __init__(self, model: str, settings: Settings) -> None:
+class AnthropicChat(LlmBackend):
+    def __init__(self, model: str, settings: LlmSettings) -> None:
         self._sdk = import_extra("anthropic", "anthropic")
         self._model = model
         self._service = LlmService(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from esstack.core.records import Usage
+from esstack.core import Usage
 from esstack.models.database import cache_transaction
 from esstack.models.llm.contracts import Reply
 

@@ -2,24 +2,26 @@
 
 import threading
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import Generic, TypeVar
 
+from esstack.core import Product, Usage
 from esstack.core.errors import UsageError
 from esstack.core.files import fingerprint
-from esstack.core.records import Usage
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import LlmSettings
+from esstack.models.llm.budget import LlmBudget
 from esstack.models.llm.cache import ReplyCache
-from esstack.models.llm.contracts import MALFORMED, Choice, Prompt, Reply
+from esstack.models.llm.contracts import MALFORMED, TOO_LONG, Choice, Prompt, Reply
+from esstack.models.llm.product_text import llm_text
 from esstack.models.llm.registry import open_backend
 from esstack.models.llm.window import estimate_tokens
 
 T = TypeVar("T")
 Reader = Callable[[Prompt, Reply], T | None]
 
-CONCURRENCY = 8
 PRICED_TOKENS = 1_000_000
 
 
@@ -38,8 +40,9 @@ class Answer(Generic[T]):
 
 
 class Llm:
-    def __init__(self, spec: str, settings: Settings) -> None:
-        self.spec, self._settings = spec, settings
+    def __init__(self, spec: str, settings: LlmSettings, budget: LlmBudget | None = None) -> None:
+        self.spec, self._settings, self._budget = spec, settings, budget or LlmBudget()
+        self._limiter = self._budget.limiter(spec, settings.llm_calls_per_minute)
         self._price = settings.llm_prices.get(spec)
         if settings.llm_budget is not None and self._price is None:
             raise UsageError(
@@ -48,13 +51,38 @@ class Llm:
             )
         self._backend = open_backend(spec, settings)
         self._cache = ReplyCache(settings.home)
-        self._batch_size: int = getattr(self._backend, "batch_size", 1)
-        usual = getattr(self._backend, "concurrency", CONCURRENCY)
-        self._concurrency: int = 1 if self._batch_size > 1 else settings.llm_concurrency or usual
+        self._batch_size = self._backend.batch_size
+        self._concurrency = (
+            1 if self._batch_size > 1 else settings.llm_concurrency or self._backend.concurrency
+        )
         self._slots = threading.Semaphore(self._concurrency)
 
     def fits(self, prompt: Prompt) -> bool:
         return self._backend.fits(prompt)
+
+    def text_of(self, product: Product) -> str:
+        return llm_text(product, self._settings)
+
+    def fitted(
+        self,
+        write: Callable[[str, Sequence[str]], Prompt],
+        query: str,
+        texts: Sequence[str],
+        shortest: int = 1,
+    ) -> Prompt | None:
+        """Cuts the longest texts until the prompt fits. None if under `shortest` characters of each would be left."""
+
+        def cut_to(length: int) -> Prompt:
+            # The query is worth more than any one product, so it is the last to be cut.
+            return write(query[: length * max(len(texts), 1)], [text[:length] for text in texts])
+
+        longest = max(1, len(query), *map(len, texts))
+        if self.fits(whole := cut_to(longest)):
+            return whole
+        fitting = bisect_left(
+            range(shortest, longest), True, key=lambda length: not self.fits(cut_to(length))
+        )
+        return cut_to(shortest + fitting - 1) if fitting else None
 
     def cost(self, usage: Usage) -> float | None:
         """None unless `llm_prices` has this model."""
@@ -67,18 +95,23 @@ class Llm:
         times = [answer.latency_ms for answer in answers]
         return max([sum(times) / self._concurrency, *times])
 
-    def ask(self, prompt: Prompt, parse: Callable[[str], T | None]) -> Answer[T]:
+    def ask(self, prompt: Prompt | None, parse: Callable[[str], T | None]) -> Answer[T]:
         """`parse` returns None for a reply that it rejects. Only the replies that it accepts are cached."""
         return self.ask_all([prompt], parse)[0]
 
-    def ask_all(self, prompts: Sequence[Prompt], parse: Callable[[str], T | None]) -> list[Answer[T]]:
+    def ask_all(self, prompts: Sequence[Prompt | None], parse: Callable[[str], T | None]) -> list[Answer[T]]:
         return self._answers(prompts, lambda _, reply: parse(reply.text))
 
-    def choose_all(self, prompts: Sequence[Prompt]) -> list[Answer[dict[str, float]]]:
+    def choose_all(self, prompts: Sequence[Prompt | None]) -> list[Answer[dict[str, float]]]:
         """For each `Choice`, the probability of every option: 1 and 0 where the back end gives none."""
         return self._answers(prompts, _probabilities)
 
-    def _answers(self, prompts: Sequence[Prompt], read: Reader[T]) -> list[Answer[T]]:
+    def _answers(self, prompts: Sequence[Prompt | None], read: Reader[T]) -> list[Answer[T]]:
+        """None stands for a prompt that did not fit."""
+        answers = iter(self._complete([prompt for prompt in prompts if prompt], read))
+        return [next(answers) if prompt else Answer(None, Usage(), TOO_LONG) for prompt in prompts]
+
+    def _complete(self, prompts: Sequence[Prompt], read: Reader[T]) -> list[Answer[T]]:
         keys = [fingerprint([self.spec, dict(self._backend.identity), asdict(each)]) for each in prompts]
         distinct = dict(zip(keys, prompts, strict=True))
         answers = {
@@ -111,16 +144,17 @@ class Llm:
         return Answer(value, self._priced(known.usage), None, True, known.latency_ms, known.trace)
 
     def _call(self, batch: dict[str, Prompt], read: Reader[T]) -> dict[str, Answer[T]]:
-        prompts, ledger = list(batch.values()), self._settings.llm_ledger
+        prompts = list(batch.values())
         with self._slots:
-            ledger.wait_for_turn(self.spec, self._settings.llm_calls_per_minute)
+            self._limiter.wait()
             if self._price and any(self._price):
-                ledger.check(self._settings.llm_budget)
+                self._budget.check(self._settings.llm_budget)
             started = time.perf_counter()
-            complete_all = getattr(self._backend, "complete_all", None)
-            replies = complete_all(prompts) if complete_all else [self._backend.complete(prompts[0])]
+            replies = self._backend.complete_all(prompts)
             each_ms = (time.perf_counter() - started) * 1000 / len(prompts)
-            ledger.charge(sum(self.cost(_billed(*call)) or 0 for call in zip(prompts, replies, strict=True)))
+            self._budget.charge(
+                sum(self.cost(_billed(*call)) or 0 for call in zip(prompts, replies, strict=True))
+            )
         answers: dict[str, Answer[T]] = {}
         for (key, prompt), reply in zip(batch.items(), replies, strict=True):
             usage = self._priced(reply.usage)

@@ -1,10 +1,10 @@
 """What goes to a language model, what comes back, and what a back end must offer."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from esstack.core.records import Usage
+from esstack.core import Usage
 
 # Reasons for a fallback that mean the same on every back end.
 TIME_OUT = "time-out"
@@ -58,21 +58,22 @@ class Reply:
     """The reasoning that a `Choice` asked for."""
 
 
-class LlmBackend(Protocol):
-    """Built from a model's name and the settings, and safe to call from several threads.
+class LlmBackend(ABC):
+    """Built from a model's name and the settings, and safe to call from several threads."""
 
-    It may also have `concurrency`, its usual number of calls at once, or `batch_size` and `complete_all`.
-    """
+    concurrency = 8
+    """Its usual number of calls at once."""
+    batch_size = 1
+    identity: Mapping[str, object]
+    """All that decides a reply besides the spec and the prompt: address, model version, options."""
 
-    @property
-    def identity(self) -> Mapping[str, object]:
-        """All that decides a reply besides the spec and the prompt: address, model version, options."""
-        ...
-
+    @abstractmethod
     def fits(self, prompt: Prompt) -> bool:
         """Whether the prompt and its reply fit the context."""
-        ...
 
+    @abstractmethod
     def complete(self, prompt: Prompt) -> Reply:
         """A fault of this one call is a reply with a `failure`. One that would hit every call is raised."""
-        ...
+
+    def complete_all(self, prompts: Sequence[Prompt]) -> list[Reply]:
+        return [self.complete(prompt) for prompt in prompts]

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 import transformers
 
+from esstack.core import Usage
 from esstack.core.errors import LOAD_FAILURES, ModelError, cannot_load
-from esstack.core.records import Usage
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import LlmSettings
 from esstack.models.llm.constrained import PermutationGrammar
-from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, Permutation, Prompt, Reply
+from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, LlmBackend, Permutation, Prompt, Reply
 from esstack.models.llm.option_scores import option_probabilities, telling_starts
 from esstack.models.llm.product_text import as_data
 from esstack.models.loading import pick_device
@@ -24,10 +24,10 @@ AFTER_REASONING = "\n\nYour reasoning: "
 FINAL_ANSWER = "\nNow give the final answer alone."
 
 
-class LocalModel:
+class LocalModel(LlmBackend):
     batch_size = 10
 
-    def __init__(self, model: str, settings: Settings) -> None:
+    def __init__(self, model: str, settings: LlmSettings) -> None:
         device = pick_device(settings.device)
         if settings.threads:
             torch.set_num_threads(settings.threads)

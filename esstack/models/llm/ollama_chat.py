@@ -7,11 +7,11 @@ from typing import Any
 import httpx
 import ollama
 
+from esstack.core import Usage
 from esstack.core.errors import UsageError
-from esstack.core.records import Usage
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import LlmSettings
 from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped
-from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, Prompt, Reply
+from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, LlmBackend, Prompt, Reply
 from esstack.models.llm.service import LOOK_UP_SECONDS, CallFailed, LlmService
 from esstack.models.llm.window import ContextWindow
 
@@ -20,10 +20,10 @@ CHARACTERS_PER_TOKEN = 3
 ALWAYS_THINKING = ("gptoss", "gpt-oss")  # Told not to, they answer a schema with nothing.
 
 
-class OllamaChat:
+class OllamaChat(LlmBackend):
     concurrency = 2  # By default it answers one call at a time, and the others wait against their time-out.
 
-    def __init__(self, model: str, settings: Settings) -> None:
+    def __init__(self, model: str, settings: LlmSettings) -> None:
         self._model = model
         host = settings.llm_server("ollama")
         try:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from esstack.core import Usage
 from esstack.core.errors import import_extra
 from esstack.core.progress import log
-from esstack.core.records import Usage
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import LlmSettings
 from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped, wants_probabilities
-from esstack.models.llm.contracts import CUT_OFF, REFUSED, Prompt, Reply
+from esstack.models.llm.contracts import CUT_OFF, REFUSED, LlmBackend, Prompt, Reply
 from esstack.models.llm.service import CallFailed, LlmService
 from esstack.models.llm.window import ContextWindow
 
@@ -16,8 +16,8 @@ FAILURES = {"length": CUT_OFF, "content_filter": REFUSED}
 PROBE = Prompt("Be brief.", "Say OK.", answer_tokens=16)
 
 
-class OpenAiChat:
-    def __init__(self, model: str, settings: Settings) -> None:
+class OpenAiChat(LlmBackend):
+    def __init__(self, model: str, settings: LlmSettings) -> None:
         self._sdk = import_extra("openai", "openai")
         self._model = model
         self._service = LlmService(

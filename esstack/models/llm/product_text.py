@@ -3,8 +3,8 @@
 import unicodedata
 from dataclasses import replace
 
-from esstack.core.records import TEXT_FIELDS, Product
-from esstack.core.settings import Settings
+from esstack.core import TEXT_FIELDS, Product
+from esstack.core.settings.sections import PromptSettings
 from esstack.models.text import model_text
 
 CHARACTERS_PER_WORD = 10  # What a word counts for in text that has no spaces.
@@ -21,7 +21,7 @@ def as_data(text: str, words: int) -> str:
     return "".join(filter(str.isprintable, plain.translate(DEFUSED)))[:limit]
 
 
-def llm_text(product: Product, settings: Settings) -> str:
+def llm_text(product: Product, settings: PromptSettings) -> str:
     """At most `llm_words` words, from `llm_fields` alone."""
     withheld = {name: "" for name in TEXT_FIELDS if name not in settings.llm_fields}
     shown = replace(product, attributes={}, **withheld)

@@ -4,7 +4,8 @@ import pkgutil
 from collections.abc import Sequence
 
 from esstack.core.errors import UsageError
-from esstack.core.settings import Settings, back_end
+from esstack.core.settings.sections import LlmSettings
+from esstack.core.settings.sources import back_end
 from esstack.models.llm.contracts import LlmBackend
 
 # Named as text, so that only the chosen back end's library is imported.
@@ -16,7 +17,7 @@ BACKENDS = {
 }
 
 
-def open_backend(spec: str, settings: Settings) -> LlmBackend:
+def open_backend(spec: str, settings: LlmSettings) -> LlmBackend:
     kind, _, model = spec.partition(":")
     if kind not in BACKENDS or not model.strip():
         forms = ", ".join(f"{name}:MODEL" for name in BACKENDS)
@@ -26,7 +27,7 @@ def open_backend(spec: str, settings: Settings) -> LlmBackend:
     return backend
 
 
-def check_one_server(specs: Sequence[str], settings: Settings) -> None:
+def check_one_server(specs: Sequence[str], settings: LlmSettings) -> None:
     """One service's key must not go to another's address."""
     servers = {back_end(spec) for spec in [*specs, settings.llm] if spec} - {"local"}
     if settings.llm_url and len(servers) > 1:

@@ -4,17 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
-from typing import TypeVar
+from typing import Self, TypeVar
 
+from esstack.core import Product, Request, Usage, check_query
 from esstack.core.errors import UsageError
-from esstack.core.records import Product, Request, Usage
-from esstack.core.settings import Settings
 from esstack.models.llm.client import Answer, Llm
 from esstack.models.llm.contracts import TOO_LONG, Prompt
-from esstack.models.llm.product_text import as_data, llm_text
+from esstack.models.llm.product_text import as_data
 from esstack.ranking.asking import prompts
 from esstack.ranking.asking.inquiry import Inquiry, Search
-from esstack.ranking.pipeline import Pipeline, check_query
+from esstack.ranking.builder import PipelineBuilder
+from esstack.ranking.pipeline import Pipeline
+from esstack.ranking.understanding.constraints import Constraints
 from esstack.ranking.understanding.llm_replies import prose_in, queries_in, words_of
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ Build = Callable[[Sequence[str]], Prompt]
 MAX_STEPS, MAX_READ = 10, 20
 MAX_CITATIONS = 5
 QUESTION_WORDS = 200
+DOCUMENT_WORDS = 300  # The start of a text is enough to rank it, but an answer can be anywhere in it.
 
 ENOUGH = "the model had enough"
 NO_STEPS_LEFT = "no steps left"
@@ -33,7 +35,6 @@ NO_NEW_QUERY = "the model had no new query"
 class Asker:
     pipeline: Pipeline
     llm: Llm
-    settings: Settings
     steps: int
     """The most searches for one question."""
     read: int
@@ -44,10 +45,18 @@ class Asker:
             if not 1 <= value <= most:
                 raise UsageError(f"{name} must be from 1 to {most}, not {value}.")
 
+    @classmethod
+    def of(cls, builder: PipelineBuilder, steps: int, read: int) -> Self:
+        if "llm_words" not in builder.settings.model_fields_set:
+            builder = builder.changed(llm_words=DOCUMENT_WORDS)
+        # The model reads the hits and writes the queries here, so its own stages would be paid for twice.
+        # And "Is it under $300?" asks about a product that a filter might hide.
+        return cls(builder.without_llm().without(Constraints.name), builder.llm("ask"), steps, read)
+
     def ask(self, request: Request) -> Inquiry:
         """Every search keeps the request's filters and locale: the model chooses only the words."""
         check_query(request.text)
-        reader = _Reader(self.llm, self.settings, request.text)
+        reader = _Reader(self.llm, request.text)
         searches: list[Search] = []
         query, stopped = request.text, NO_STEPS_LEFT
         while True:
@@ -89,8 +98,8 @@ def _evidence(searches: Sequence[Search]) -> tuple[Product, ...]:
 class _Reader:
     """The model's part in one question, with the count of what it used and where it failed."""
 
-    def __init__(self, llm: Llm, settings: Settings, question: str) -> None:
-        self._llm, self._settings = llm, settings
+    def __init__(self, llm: Llm, question: str) -> None:
+        self._llm = llm
         self._question = as_data(question, QUESTION_WORDS)
         self.usage, self.calls = Usage(), 0
         self.fallbacks: list[str] = []
@@ -118,23 +127,19 @@ class _Reader:
         return self._write(prompt, partial(prose_in, words=prompts.ANSWER_WORDS))
 
     def _fitted(self, build: Build, documents: Sequence[Product]) -> Prompt | None:
-        texts = [llm_text(document, self._settings) for document in documents]
-        prompt = prompts.fitted(build, texts, self._llm.fits)
-        if prompt is None:
-            self.fallbacks.append(TOO_LONG)
-        return prompt
+        texts = [self._llm.text_of(document) for document in documents]
+        return self._llm.fitted(lambda _, cut: build(cut), "", texts, prompts.SHORTEST_TEXT)
 
     def _chances_of_yes(self, asked: Sequence[Prompt | None]) -> list[float]:
-        answers = iter(self._llm.choose_all([prompt for prompt in asked if prompt]))
-        chances = [self._counted(next(answers)) if prompt else None for prompt in asked]
+        chances = map(self._counted, self._llm.choose_all(asked))
         return [chance.get(prompts.YES, 0) if chance else 0.5 for chance in chances]
 
     def _write(self, prompt: Prompt | None, parse: Callable[[str], T | None]) -> T | None:
-        return self._counted(self._llm.ask(prompt, parse)) if prompt else None
+        return self._counted(self._llm.ask(prompt, parse))
 
     def _counted(self, answer: Answer[T]) -> T | None:
         self.usage += answer.usage
-        self.calls += 1
+        self.calls += answer.failure != TOO_LONG
         if answer.failure:
             self.fallbacks.append(answer.failure)
         return answer.value

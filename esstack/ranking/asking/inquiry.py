@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from esstack.core.records import Product, Usage
+from esstack.core import Product, Usage
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The four things that the model is asked. Its two decisions are choices, so they cannot be malformed."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from esstack.models.llm.contracts import Choice, Prompt
 
@@ -41,17 +40,6 @@ def final_answer(question: str, texts: Sequence[str]) -> Prompt:
     if _may_be_claim(question):  # Small models would answer a real question with "support".
         task += " If the question is a claim, say whether they support or contradict it."
     return Prompt(SYSTEM, f"{_documents(texts)}\n\n{task}\n\nQuestion: {question}", 2 * ANSWER_WORDS)
-
-
-def fitted(
-    build: Callable[[Sequence[str]], Prompt], texts: Sequence[str], fits: Callable[[Prompt], bool]
-) -> Prompt | None:
-    """Cut the longest texts until the prompt fits. None if too little of them would be left."""
-    if fits(whole := build(texts)):
-        return whole
-    lengths = range(SHORTEST_TEXT, max(map(len, texts), default=0))
-    count = bisect_left(lengths, True, key=lambda length: not fits(build([text[:length] for text in texts])))
-    return build([text[: lengths[count - 1]] for text in texts]) if count else None
 
 
 def _may_be_claim(question: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from esstack.ranking.interpolation import Vector
+from esstack.ranking.rescoring import Vector
 
 Columns = dict[str, Vector]
 

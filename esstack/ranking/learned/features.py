@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from esstack.core import Ranking, Request, Step
+from esstack.core.annotations import Negation
 from esstack.core.languages import language_of
-from esstack.core.records import Ranking, Request, Step
 from esstack.index.search_index import SearchIndex
-from esstack.ranking.interpolation import ScoreInterpolation, standardised
 from esstack.ranking.learned.columns import Columns, column, of_the_best
 from esstack.ranking.learned.index_features import index_features
 from esstack.ranking.learned.text_features import text_features
+from esstack.ranking.rescoring import ScoreInterpolation, standardised
 
 PRIOR = "prior"
 """The column of the score so far. A model learns what to add to it."""
@@ -24,17 +25,21 @@ Signal = Callable[[Request, Ranking, Sequence[str]], Columns]
 @dataclass(frozen=True)
 class Features:
     index: SearchIndex
-    blend: ScoreInterpolation
+    interpolation: ScoreInterpolation
     depth: int
     reads_text: bool
     """The pre-ranker does not: fetching a thousand products would take longer than all else."""
     signals: Sequence[Signal] = ()
 
-    def of(self, request: Request, ranking: Ranking) -> tuple[Sequence[str], Columns]:
-        ids = ranking.ids[: self.depth]
+    @property
+    def texts_read(self) -> int:
+        return self.depth if self.reads_text else 0
+
+    def of(self, ranking: Ranking) -> tuple[Sequence[str], Columns]:
+        request, ids = ranking.request, ranking.ids[: self.depth]
         if not ids:
             return ids, {}
-        retrieval = standardised(self.blend.retrieval_scores(ranking, ids))
+        retrieval = standardised(self.interpolation.retrieval_scores(ranking, ids))
         reranked = ranking.step("cross_encoder")
         prior = retrieval
         if reranked and reranked.scores:
@@ -44,7 +49,7 @@ class Features:
             columns |= _of_step(step, ids)
         constants = {
             "query words": len(request.text.split()),
-            "query has a negation": bool(request.negation),
+            "query has a negation": bool(request.find(Negation)),
             "query has a number": bool(re.search(r"\d", request.text)),
         }
         columns |= {name: np.full(len(ids), value, np.float64) for name, value in constants.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from esstack.core.records import Request
+from esstack.core import Request
 from esstack.index.reading import multi_search
 from esstack.index.requests import Json, filtered
 from esstack.index.search_index import SearchIndex

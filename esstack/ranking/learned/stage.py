@@ -1,39 +1,38 @@
 """The stages `pre_rank` and `ltr`."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from esstack.core import Ranking, Request, Step
+from esstack.core.annotations import ExactMatch
 from esstack.core.errors import UsageError
-from esstack.core.records import Ranking, Request, Step
-from esstack.models.cards import read_card
 from esstack.models.popularity import Popularity
 from esstack.models.trees import TreeModel
-from esstack.ranking.contracts import PRE_RANK
-from esstack.ranking.kit import Kit
+from esstack.ranking.contracts import Reranker
 from esstack.ranking.learned.columns import matrix
 from esstack.ranking.learned.features import PRIOR, Features
 
+PRE_RANK, LTR = "pre_rank", "ltr"
 
-@dataclass(frozen=True)
-class LearnedRanker:
-    name: str
-    model_name: str
-    trees: TreeModel
-    features: Features
-    keeps: int | None = None
-    """The pre-ranker drops the rest."""
 
-    @property
-    def depth(self) -> int:
-        return self.features.depth if self.features.reads_text else 0
+class LearnedRanker(Reranker):
+    def __init__(self, folder: Path, features: Features, keeps: int | None = None) -> None:
+        """The pre-ranker `keeps` so many, and drops the rest."""
+        self.name, self.model_name, self.keeps = PRE_RANK if keeps else LTR, str(folder), keeps
+        self.trees, popularity = TreeModel.load(folder), Popularity.load(folder)
+        if self.trees.reads_text != features.reads_text:
+            raise UsageError(
+                f"{folder} belongs in the setting `{'ltr' if self.trees.reads_text else 'pre_ranker'}`."
+            )
+        self.features = replace(features, depth=self.trees.depth, signals=[popularity] if popularity else [])
+        self.depth = self.features.texts_read
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         return [self._rerank(request, ranking) for request, ranking in zip(requests, rankings, strict=True)]
 
     def _rerank(self, request: Request, ranking: Ranking) -> Ranking:
-        ids, columns = self.features.of(request, ranking)
+        ids, columns = self.features.of(ranking)
         scores = (
             (columns[PRIOR] + self.trees.predict(matrix(columns, self.trees.features))).tolist()
             if ids
@@ -42,36 +41,8 @@ class LearnedRanker:
         reranked = ranking.with_head(Step.by_score(self.name, dict(zip(ids, scores, strict=True))))
         if self.keeps is None or request.candidates is not None:
             return reranked
-        step = reranked.with_first(request.first).steps[-1]
+        step = reranked.with_first(request.find_all(ExactMatch)).steps[-1]
         kept = step.ids[: self.keeps]
         return ranking.then(
             replace(step, ids=kept, scores={id: step.scores[id] for id in kept if id in step.scores})
         )
-
-
-def pre_rank_stage(kit: Kit) -> LearnedRanker | None:
-    if not (folder := kit.settings.pre_ranker):
-        return None
-    trees = _load(folder, reads_text=False)
-    features = Features(kit.index, kit.retrieval_blend, trees.depth, reads_text=False)
-    return LearnedRanker(PRE_RANK, str(folder), trees, features, kit.settings.depth)
-
-
-def ltr_stage(kit: Kit) -> LearnedRanker | None:
-    if not (folder := kit.settings.ltr):
-        return None
-    if (after := read_card(folder).get("after", kit.reranker_label)) != kit.reranker_label:
-        kit.index.tell(
-            f"{folder} was trained after '{after}', not '{kit.reranker_label}'. Train it again.",
-            logging.WARNING,
-        )
-    trees, popularity = _load(folder, reads_text=True), Popularity.load(folder)
-    features = Features(kit.index, kit.blend, trees.depth, True, [popularity] if popularity else [])
-    return LearnedRanker("ltr", str(folder), trees, features)
-
-
-def _load(folder: Path, *, reads_text: bool) -> TreeModel:
-    trees = TreeModel.load(folder)
-    if trees.reads_text != reads_text:
-        raise UsageError(f"{folder} belongs in the setting `{'ltr' if trees.reads_text else 'pre_ranker'}`.")
-    return trees

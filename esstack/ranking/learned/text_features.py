@@ -7,10 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from esstack.core.records import Product, Request
+from esstack.core import Product, Request
+from esstack.core.annotations import Negation
 from esstack.index.analysis import python_analyzer
-from esstack.ranking.interpolation import Vector, negation_scores, neighbour_shares
 from esstack.ranking.learned.columns import Columns
+from esstack.ranking.rescoring import Vector, negation_scores, neighbour_shares
 
 # What follows says what a thing is for or comes with, not what it is.
 QUALIFIER = re.compile(
@@ -20,7 +21,7 @@ QUALIFIER = re.compile(
 
 def text_features(request: Request, products: Sequence[Product], language: str, prior: Vector) -> Columns:
     analyze = python_analyzer(language)
-    text = request.negation.wanted if request.negation else request.text
+    text = negation.wanted if (negation := request.find(Negation)) else request.text
     asked, subject = analyze(text).split(), analyze(QUALIFIER.split(text)[0]).split()[-1:]
     titles = [analyze(product.title).split() for product in products]
     leads = [analyze(QUALIFIER.split(product.title)[0]).split() for product in products]
@@ -50,7 +51,7 @@ def text_features(request: Request, products: Sequence[Product], language: str, 
         "category asked for": asked_for(lambda product: product.category),
         "title length": np.array([len(title) for title in titles], np.float64),
         "free of what is ruled out": negation_scores(request, products),
-        "like titles": neighbour_shares([product.title for product in products]) @ prior,
+        "like titles": neighbour_shares(tuple(product.title for product in products)) @ prior,
         "same category as the best": _agreement([product.category for product in products], belief),
         "same brand as the best": _agreement([product.brand for product in products], belief),
         "same words as the best": _centrality(titles, asked, belief),

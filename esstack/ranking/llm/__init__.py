@@ -1,1 +1,1 @@
-"""The ways of asking a language model about the top of a ranking. `llm_rerank` is the stage."""
+"""The LLM stage, and its ways of asking a language model about the top of a ranking."""

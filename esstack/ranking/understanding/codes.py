@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 
+from esstack.core import Request
+from esstack.core.annotations import ExactMatch
 from esstack.core.field_names import column_name
-from esstack.core.records import Request
 from esstack.index.fields import Field
 from esstack.index.requests import Json, phrase_match
 from esstack.index.search_index import SearchIndex
 from esstack.index.vocabulary import Vocabulary
-from esstack.ranking.understanding.base import EachRewriter
+from esstack.ranking.understanding.base import QueryRewriter
 from esstack.ranking.understanding.negation import find_negation
 
 CODE_FIELD = re.compile(
@@ -43,10 +44,11 @@ MOST_PRODUCTS = 20
 """A code that more products have, such as "usb3", tells them apart no better than any word."""
 
 
-class Codes(EachRewriter):
+class Codes(QueryRewriter):
     name = "codes"
 
     def __init__(self, index: SearchIndex) -> None:
+        super().__init__(index.key)
         self.index = index
         self._fields = [
             field
@@ -80,7 +82,7 @@ class Codes(EachRewriter):
         if not found:
             return request
         return self.changed(
-            request, f"Exact matches of {', '.join(codes)} come first.", first=tuple(sorted(found))
+            request, f"Exact matches of {', '.join(codes)} come first.", *map(ExactMatch, sorted(found))
         )
 
     def _as_identifier(self, codes: Sequence[str]) -> Json:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from esstack.core import Request
+from esstack.core.annotations import OnlyFilters
 from esstack.core.field_names import PRODUCT_ROLES, column_name, match_roles
-from esstack.core.records import Request
 from esstack.index.fields import Field
-from esstack.ranking.understanding.base import EachRewriter
+from esstack.ranking.understanding.base import QueryRewriter
 
 OPERATORS = {
     "<": "under|below|less than|cheaper than|menos de|por debajo de|<",
@@ -33,10 +34,11 @@ IN_STOCK = re.compile(r"(?<!not )(?<!no )(?<!ed )\b[ie]n stock$|^in stock\b(?! (
 UNIT = r" ?(?:[mck]?[gm]|lbs?|oz|pounds?|ounces?|grams?|in|inch(?:es)?|ft|feet|ml|l)\b"
 
 
-class Constraints(EachRewriter):
+class Constraints(QueryRewriter):
     name = "constraints"
 
     def __init__(self, fields: Mapping[str, Field]) -> None:
+        super().__init__(fields)
         names = {column_name(name): name for name in fields}
         roles = match_roles(list(names), {role: PRODUCT_ROLES[role] for role in ("price", "stock")}, {})
         price, stock = (names.get(roles.get(role, "")) for role in ("price", "stock"))
@@ -64,7 +66,9 @@ class Constraints(EachRewriter):
         browses = not re.search(r"\w", text)
         rest = request.text if browses else " ".join(text.split()).strip(" ,")
         note = f"Filtered by {' and '.join(filters)}."
-        return self.changed(request, note, text=rest, browses=browses, scope=(*request.scope, *filters))
+        return self.changed(
+            request, note, *[OnlyFilters()] * browses, text=rest, scope=(*request.scope, *filters)
+        )
 
     def _patterns(self, text: str) -> Iterator[tuple[str, str]]:
         for field, (*quantity, last) in self._measures.items():

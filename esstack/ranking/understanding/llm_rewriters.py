@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from esstack.core.errors import UsageError
-from esstack.core.records import Request, Rewrite, TextKind, Usage
-from esstack.core.settings import Settings
+from esstack.core import Request, Rewrite, TextKind
+from esstack.core.annotations import Expansion, Subquery
 from esstack.models.llm.client import Answer, Llm
-from esstack.models.llm.contracts import TOO_LONG, Prompt
+from esstack.models.llm.contracts import Prompt
 from esstack.models.llm.product_text import QUERY_WORDS, as_data
+from esstack.ranking.contracts import Rewriter
 from esstack.ranking.understanding.llm_replies import prose_in, queries_in, words_of
 
 EXPANSION_WORDS = 80
@@ -21,8 +21,7 @@ JOINT = re.compile(r"[,;&+、と]|[?.]\s+\w|\b(?:and|or|plus|vs|versus|as well a
 HEADING = re.compile(r"\b(?:product )?(?:title|description|passage): ", re.IGNORECASE)
 
 
-class LlmRewriter:
-    name: str
+class LlmRewriter(Rewriter):
     paid = True
     answer_tokens: int
 
@@ -31,14 +30,9 @@ class LlmRewriter:
 
     def rewrite(self, requests: Sequence[Request]) -> list[Request]:
         prompts = {at: self._prompt(r.text) for at, r in enumerate(requests) if self._concerns(r.text)}
-        fitting = {at: prompt for at, prompt in prompts.items() if self._llm.fits(prompt)}
-        answers = dict(zip(fitting, self._llm.ask_all(list(fitting.values()), self._parse), strict=True))
-        return [
-            self._rewritten(request, answers.get(at, Answer(None, Usage(), TOO_LONG)))
-            if at in prompts
-            else request
-            for at, request in enumerate(requests)
-        ]
+        fitting = [prompt if self._llm.fits(prompt) else None for prompt in prompts.values()]
+        answers = dict(zip(prompts, self._llm.ask_all(fitting, self._parse), strict=True))
+        return [self._rewritten(r, answers[at]) if at in answers else r for at, r in enumerate(requests)]
 
     def _rewritten(self, request: Request, answer: Answer[list[str]]) -> Request:
         rewrite = Rewrite(self.name, "", answer.failure, answer.usage, answer.latency_ms * answer.cached)
@@ -81,10 +75,7 @@ class Query2doc(LlmRewriter):
     def _apply(self, request: Request, texts: list[str], rewrite: Rewrite) -> Request:
         if set(words_of(texts[0])) <= set(words_of(request.text)):
             return request.rewritten(rewrite)
-        return request.rewritten(
-            replace(rewrite, note=f"Expanded with: {texts[0]}"),
-            expansion=f"{request.expansion} {texts[0]}".strip(),
-        )
+        return request.rewritten(replace(rewrite, note=f"Expanded with: {texts[0]}"), Expansion(texts[0]))
 
 
 class RagFusion(LlmRewriter):
@@ -133,24 +124,15 @@ class Split(LlmRewriter):
         return _with_variants(request, parts[:PARTS] if len(parts) > 1 else [], rewrite, "Split into")
 
 
-REWRITERS = {rewriter.name: rewriter for rewriter in (Query2doc, RagFusion, Split)}
-
-
-def llm_rewriters(settings: Settings, kind: TextKind) -> list[LlmRewriter]:
-    if not settings.llm_rewrite:
-        return []
-    if not settings.llm:
-        raise UsageError("llm_rewrite needs a model. Pass --llm, as in: --llm ollama:qwen3:4b")
-    llm = Llm(settings.llm, settings)
-    return [REWRITERS[name](llm, kind) for name in dict.fromkeys(settings.llm_rewrite)]
+LLM_REWRITERS = {rewriter.name: rewriter for rewriter in (Query2doc, RagFusion, Split)}
 
 
 def _new(request: Request, queries: Sequence[str]) -> list[str]:
     """A query that is searched twice would count twice in the fusion."""
-    searched = {words_of(query) for query in (request.text, *request.variants)}
+    searched = {words_of(query) for query in (request.text, *request.find_all(Subquery))}
     return [query for query in queries if words_of(query) not in searched]
 
 
 def _with_variants(request: Request, variants: Sequence[str], rewrite: Rewrite, verb: str) -> Request:
     note = f"{verb}: {'; '.join(variants)}" if variants else ""
-    return request.rewritten(replace(rewrite, note=note), variants=(*request.variants, *variants))
+    return request.rewritten(replace(rewrite, note=note), *map(Subquery, variants))

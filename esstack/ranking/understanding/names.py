@@ -2,21 +2,23 @@
 
 from functools import cached_property
 
+from esstack.core import Request
+from esstack.core.annotations import PreferredValue
 from esstack.core.languages import language_of
-from esstack.core.records import Request
 from esstack.index.analysis import python_analyzer
 from esstack.index.reading import multi_search_replies
 from esstack.index.search_index import SearchIndex
-from esstack.ranking.understanding.base import EachRewriter
+from esstack.ranking.understanding.base import QueryRewriter
 
 MOST_NAMES = 20_000
 LONGEST_NAME_WORDS = 4
 
 
-class Names(EachRewriter):
+class Names(QueryRewriter):
     name = "names"
 
     def __init__(self, index: SearchIndex) -> None:
+        super().__init__(index.key)
         self.index = index
         self._terms = python_analyzer(language_of(index.locales[0]))
 
@@ -47,4 +49,4 @@ class Names(EachRewriter):
         if not found:
             return request
         note = ", ".join(f"the {field} {name}" for field, name in found)
-        return self.changed(request, f"Preferred {note}.", preferred=tuple(found))
+        return self.changed(request, f"Preferred {note}.", *(PreferredValue(*pair) for pair in found))

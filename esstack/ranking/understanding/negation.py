@@ -3,8 +3,9 @@
 import re
 from functools import lru_cache
 
-from esstack.core.records import Negation, Product, Request
-from esstack.ranking.understanding.base import EachRewriter
+from esstack.core import Product, Request
+from esstack.core.annotations import Negation
+from esstack.ranking.understanding.base import QueryRewriter
 
 WORD = r"[^\W_]+"
 # After "without" a phrase runs on; "no", "non" and "not" bind one word, unless the query ends with the phrase.
@@ -36,15 +37,15 @@ DENIAL = 0.5  # Most products that are silent about a thing lack it too.
 SENTENCE = re.compile(r"\b(?:is|am|do|does|did|will|can|was|shall|shalt|must|me|you|it's|i'm) not\b")
 
 
-class Negations(EachRewriter):
-    """Only marks the request: retrieval does better with the whole text, and the blend does the rest."""
+class Negations(QueryRewriter):
+    """Only marks the request: retrieval does better with the whole text, and `rescore` does the rest."""
 
     name = "negation"
 
     def understand(self, request: Request) -> Request:
         if negation := find_negation(request.text):
             note = f"Products with {' or '.join(negation.unwanted)} come later."
-            return self.changed(request, note, negation=negation)
+            return self.changed(request, note, negation)
         return request
 
 

@@ -7,14 +7,14 @@ from functools import cached_property
 
 from rapidfuzz.distance import OSA
 
+from esstack.core import Request
 from esstack.core.languages import language_of
-from esstack.core.records import Request
 from esstack.index.analysis import STARTS_UNSPACED, python_analyzer
 from esstack.index.requests import Json
 from esstack.index.search_index import SearchIndex
 from esstack.index.vocabulary import Vocabulary
 from esstack.ranking.understanding import dictionary
-from esstack.ranking.understanding.base import EachRewriter
+from esstack.ranking.understanding.base import QueryRewriter
 
 TOKEN = re.compile(r"\w+(?:['’]\w+)*")
 SHORTEST, LONGEST, SHORTEST_FOR_TWO_EDITS = 3, 30, 7
@@ -36,12 +36,12 @@ RAREST_TRUSTED_SHARE = 1 / 20_000
 OUTNUMBERED = 1000
 
 
-class Spelling(EachRewriter):
+class Spelling(QueryRewriter):
     name = "spelling"
 
-    def __init__(self, index: SearchIndex) -> None:
-        self.index = index
-        self.exempt: Collection[str] = ()
+    def __init__(self, index: SearchIndex, exempt: Collection[str] = ()) -> None:
+        super().__init__(index.key, sorted(exempt))
+        self.index, self.exempt = index, exempt
         self._trusted: set[tuple[str, str]] = set()
 
     @cached_property

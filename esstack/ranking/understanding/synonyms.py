@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
 
-from esstack.core.records import Request
+from esstack.core import Request
+from esstack.core.annotations import Synonym
 from esstack.data.synonym_files import PHRASE_WORD, Phrase, phrase_of
-from esstack.ranking.understanding.base import EachRewriter
+from esstack.ranking.understanding.base import QueryRewriter
 
 MOST_WORDINGS = 8
 
 
-class Synonyms(EachRewriter):
+class Synonyms(QueryRewriter):
     name = "synonyms"
 
     def __init__(self, meanings: Mapping[Phrase, Sequence[str]]) -> None:
+        super().__init__(meanings)
         self.meanings = meanings
         self._longest = max(map(len, meanings), default=0)
 
@@ -40,7 +42,7 @@ class Synonyms(EachRewriter):
             "".join(choice[at] for choice, at in zip(choices, pick, strict=True)) + text[done:]
             for pick in picks[:MOST_WORDINGS]
         )
-        return self.changed(request, f"Read {', '.join(notes)}.", text=main, wordings=tuple(rest))
+        return self.changed(request, f"Read {', '.join(notes)}.", *map(Synonym, rest), text=main)
 
     def _alternatives(self, typed: str) -> list[str]:
         """What was typed comes first, unless a rule replaces it."""

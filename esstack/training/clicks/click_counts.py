@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esstack.core.records import JudgedQuery
+from esstack.core import JudgedQuery
 from esstack.data.clicks import Clicks
 from esstack.data.labels import MODEL_COLUMN
 from esstack.data.qrels_store import NEEDED, Label, QrelsStore

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from esstack.core.records import Ranking
+from esstack.core import Ranking
 from esstack.data.clicks import Clicks, Numbers
 from esstack.models.popularity import Popularity
 from esstack.ranking.learned.columns import Columns

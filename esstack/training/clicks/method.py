@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from esstack.core.errors import DataError, UsageError
+from esstack.core.settings import Changes
 from esstack.data.clicks import Clicks
-from esstack.evaluation.cross_validation import fold_numbers
+from esstack.evaluation.cross_validation import splits
 from esstack.evaluation.leaks import seen_queries
 from esstack.models.cards import query_key
 from esstack.models.trees import TreeModel
-from esstack.ranking.builder import learning_point
 from esstack.training.clicks.click_counts import judgments_store, write_judgments
 from esstack.training.clicks.learning import CORRECTIONS, learn
 from esstack.training.clicks.off_policy import earnings_among_shown, estimate_value
 from esstack.training.clicks.review import MOST_QUERIES, bias_of, open_searches, rank_frequent
-from esstack.training.log_test import LogTest
-from esstack.training.method import Changes, TrainingMethod, Workshop
+from esstack.training.log_test import LogTest, log_test
+from esstack.training.method import TrainingJob, TrainingMethod
 
 HELD_OUT_SHARE = 5  # One in so many.
 
@@ -30,7 +30,7 @@ class ClickTraining(TrainingMethod):
 
     def __init__(
         self,
-        workshop: Workshop,
+        job: TrainingJob,
         *,
         log: Path | str,
         log_columns: Mapping[str, str] | None = None,
@@ -38,19 +38,19 @@ class ClickTraining(TrainingMethod):
         assume_bias: float | None = None,
         most_queries: int = MOST_QUERIES,
     ) -> None:
-        super().__init__(workshop)
+        super().__init__(job)
         if correction not in CORRECTIONS:
             raise UsageError(f"The correction is one of {', '.join(CORRECTIONS)}; not '{correction}'.")
         self.correction, self.most_queries = correction, most_queries
-        self.clicks = open_searches(workshop, log, log_columns)
-        self.store = judgments_store(workshop.out)
+        self.clicks = open_searches(job, log, log_columns)
+        self.store = judgments_store(job.out)
         self.bias = bias_of(self.clicks, assume_bias)
-        self.learning, self.held_out = _split(self.clicks, workshop.seed)
-        if workshop.eval_set:
-            seen = seen_queries(workshop.pipeline({})) | set(map(query_key, self.other_texts()))
-            if all(query_key(request.text) in seen for request in workshop.eval_set.requests.values()):
+        self.learning, self.held_out = _split(self.clicks, job.seed)
+        if job.eval_set:
+            seen = seen_queries(job.present) | set(map(query_key, self.other_texts()))
+            if all(query_key(request.text) in seen for request in job.eval_set.requests.values()):
                 self.facts["judged queries"] = "all were trained on, so none can test"
-                workshop.eval_set = None
+                job.eval_set = None
         self.facts |= {
             "trained on": f"{self.learning.shown.sum():,.0f} impressions and {self.learning.clicks.sum():,.0f} "
             f"clicks, of {len(self.other_texts()):,} queries",
@@ -69,31 +69,26 @@ class ClickTraining(TrainingMethod):
         return [self.clicks.requests[query].text for query in np.unique(self.learning.query)]
 
     def fit(self, queries: Sequence[str], folder: Path) -> Changes:
-        shop, candidates = self.workshop, {}
-        before, features = learning_point(shop.index, shop.settings, shop.models)
-        for query, ranking in rank_frequent(shop, before, self.learning, self.most_queries):
-            request = ranking.request or self.clicks.requests[query]
-            (ranking,) = before.with_products([request], [ranking], features.depth)
-            candidates[query] = features.of(request, ranking)
-        booster, names, popularity = learn(self.learning, self.bias, candidates, self.correction, shop.seed)
+        job, candidates = self.job, {}
+        before, features = job.builder.learning_point()
+        for query, ranking in rank_frequent(before, self.learning, self.most_queries):
+            candidates[query] = features.of(before.with_products([ranking], features.depth)[0])
+        booster, names, popularity = learn(self.learning, self.bias, candidates, self.correction, job.seed)
         TreeModel(booster, names, features.depth, reads_text=True).save(folder)
         if popularity:
             popularity.save(folder)
         return {"ltr": str(folder)}
 
     def test_on_log(self, changes: Changes) -> LogTest:
-        shop, clicks = self.workshop, self.held_out
+        job, clicks = self.job, self.held_out
         present, trained = (
-            {
-                query: ranking.ids
-                for query, ranking in rank_frequent(shop, pipeline, clicks, self.most_queries)
-            }
-            for pipeline in (shop.pipeline({}), self.pipeline(changes))
+            {query: ranking.ids for query, ranking in rank_frequent(pipeline, clicks, self.most_queries)}
+            for pipeline in (job.present, self.pipeline(changes))
         )
         labels = write_judgments(self.store, self.clicks, self.bias)
         self.facts["debiased judgments"] = f"{labels:,}, in {self.store.path}"
         part = "of its last fifth" if self.clicks.is_timed else "that were held out"
-        return LogTest.of(
+        return log_test(
             "The debiased worth of a search, among the products shown,",
             f"{len(present):,} queries {part}",
             earnings_among_shown(clicks, self.bias, present),
@@ -108,7 +103,7 @@ def _split(clicks: Clicks, seed: int) -> tuple[Clicks, Clicks]:
     if clicks.is_timed:
         return clicks.split(1 - 1 / HELD_OUT_SHARE)
     try:
-        held = fold_numbers([request.text for request in clicks.requests], HELD_OUT_SHARE, seed) == 0
+        held = splits([request.text for request in clicks.requests], HELD_OUT_SHARE, seed)[0]
     except DataError:
         raise DataError(f"{clicks.name} has no times, and too few queries to hold some out.") from None
     return clicks.only(~held[clicks.query]), clicks.only(held[clicks.query])

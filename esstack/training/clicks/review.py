@@ -6,36 +6,36 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from esstack.core import Ranking, Request, check_query
 from esstack.core.errors import DataError, UsageError
 from esstack.core.progress import log
-from esstack.core.records import Ranking, Request
 from esstack.data.click_files import read_clicks
 from esstack.data.clicks import UNKNOWN, Clicks
-from esstack.data.tables.table import Dialect
+from esstack.evaluation.running import rankings_of
 from esstack.index.search_index import SearchIndex
-from esstack.ranking.pipeline import Pipeline, check_query
+from esstack.ranking.pipeline import Pipeline
 from esstack.training.clicks.click_counts import judgments_store, searches, write_judgments
 from esstack.training.clicks.off_policy import PolicyValue, estimate_value
 from esstack.training.clicks.position_bias import PositionBias, assumed, estimate_bias
-from esstack.training.method import Workshop
+from esstack.training.method import TrainingJob
 
 MOST_QUERIES = 2000
 IDS_CHECKED = 1000
 
 
-def open_log(shop: Workshop, path: Path | str, columns: Mapping[str, str] | None, *needed: str) -> Clicks:
-    clicks = read_clicks(Path(path), Dialect.of(shop.settings, shop.index.locales[0]), columns, needed)
+def open_log(job: TrainingJob, path: Path | str, columns: Mapping[str, str] | None, *needed: str) -> Clicks:
+    clicks = read_clicks(Path(path), job.builder.dialect, columns, needed)
     some = tuple(clicks.ids[:: 1 + len(clicks.ids) // IDS_CHECKED])
-    if not any(shop.index.present(Request("ids", locale, some)) for locale in shop.index.locales or ("",)):
+    if not any(job.index.present(Request("ids", locale, some)) for locale in job.index.locales or ("",)):
         raise DataError(
-            f"The products of {clicks.name}, such as '{some[0][:60]}', are not in '{shop.index.name}'. "
+            f"The products of {clicks.name}, such as '{some[0][:60]}', are not in '{job.index.name}'. "
             "Name the column of its ids with --column id=HEADER."
         )
     return clicks
 
 
-def open_searches(shop: Workshop, path: Path | str, columns: Mapping[str, str] | None) -> Clicks:
-    everything = open_log(shop, path, columns, "query", "position", "clicks")
+def open_searches(job: TrainingJob, path: Path | str, columns: Mapping[str, str] | None) -> Clicks:
+    everything = open_log(job, path, columns, "query", "position", "clicks")
     clicks = everything.only((everything.query != UNKNOWN) & (everything.position != UNKNOWN))
     if len(clicks) < len(everything):
         log.info("%s rows have no query or no ranked position.", f"{len(everything) - len(clicks):,}")
@@ -66,14 +66,14 @@ def is_runnable(index: SearchIndex, request: Request) -> bool:
     return True
 
 
-def rank_frequent(
-    shop: Workshop, pipeline: Pipeline, clicks: Clicks, most: int
-) -> Iterator[tuple[int, Ranking]]:
-    runnable = (query for query in searches(clicks) if is_runnable(shop.index, clicks.requests[query]))
-    requests = {str(query): clicks.requests[query] for query in islice(runnable, most)}
+def rank_frequent(pipeline: Pipeline, clicks: Clicks, most: int) -> Iterator[tuple[int, Ranking]]:
+    runnable = (query for query in searches(clicks) if is_runnable(pipeline.index, clicks.requests[query]))
+    requests = {query: clicks.requests[query] for query in islice(runnable, most)}
     if not requests:
-        raise DataError(f"No search in {clicks.name} can be run on '{shop.index.name}'. Check its filters.")
-    return ((int(query), ranking) for query, ranking in shop.rankings(pipeline, requests))
+        raise DataError(
+            f"No search in {clicks.name} can be run on '{pipeline.index.name}'. Check its filters."
+        )
+    return rankings_of(pipeline, requests)
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,14 +95,14 @@ class ClickReport:
 
 
 def review(
-    shop: Workshop,
+    job: TrainingJob,
     path: Path | str,
     columns: Mapping[str, str] | None,
     exponent: float | None,
     most: int | None,
 ) -> ClickReport:
-    clicks = open_searches(shop, path, columns)
-    bias, store = bias_of(clicks, exponent), judgments_store(shop.out)
-    ranked = rank_frequent(shop, shop.pipeline({}), clicks, most or MOST_QUERIES)
+    clicks = open_searches(job, path, columns)
+    bias, store = bias_of(clicks, exponent), judgments_store(job.out)
+    ranked = rank_frequent(job.present, clicks, most or MOST_QUERIES)
     value = estimate_value(clicks, bias, {query: ranking.ids for query, ranking in ranked})
     return ClickReport(bias, value, store.path, write_judgments(store, clicks, bias))

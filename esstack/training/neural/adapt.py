@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from esstack.core import Product, Request
 from esstack.core.errors import UsageError
-from esstack.core.records import Product, Request
-from esstack.training.method import Changes, Workshop
+from esstack.core.settings import Changes
+from esstack.training.method import TrainingJob
 from esstack.training.neural.bi_encoder import COSINE_SCALE, EncoderMethod
 from esstack.training.neural.cross_encoder import listed
 from esstack.training.neural.reranker import NEGATIVES_PER_LIST, fit_reranker
@@ -24,13 +25,13 @@ class Adapt(GeneratedQueriesMethod):
 
     kind = "adapt"
 
-    def __new__(cls, workshop: Workshop, *, model: str = "encoder", **options: Any) -> "Adapt":
+    def __new__(cls, job: TrainingJob, *, model: str = "encoder", **options: Any) -> "Adapt":
         if model not in TARGETS:
             raise UsageError(f"`adapt` trains the {' or the '.join(TARGETS)}, not '{model}'.")
         return super().__new__(TARGETS[model])
 
-    def __init__(self, workshop: Workshop, *, model: str = "encoder", **options: Any) -> None:
-        super().__init__(workshop, **options)
+    def __init__(self, job: TrainingJob, *, model: str = "encoder", **options: Any) -> None:
+        super().__init__(job, **options)
         self.target = model
 
     @property
@@ -47,7 +48,7 @@ class AdaptEncoder(Adapt, EncoderMethod):
         others = self.fetch(request, some([id for id in ranked[:GPL_DEPTH] if id != source.id], 1, chance))
         if not others:
             return None
-        own, other = self.stage.logits(request.text, [source, *others]).tolist()
+        own, other = self.stage.logits(request.text, [source, *others])
         texts = {"positive": self.text_of(source), "negative": self.text_of(others[0])}
         return {"query": request.text, **texts, "label": own - other}
 
@@ -74,7 +75,7 @@ class AdaptReranker(Adapt):
     ) -> Row | None:
         others = self.fetch(request, ranked_negatives(ranked, {source.id}, NEGATIVES_PER_LIST, chance))
         labels = [1.0] + [0.0] * len(others)
-        return listed(self.stage.reading, request.text, [source, *others], labels) if others else None
+        return listed(self.stage.truncation, request.text, [source, *others], labels) if others else None
 
     def fit(self, queries: Sequence[str], folder: Path) -> Changes:
         return fit_reranker(self, self.rows, "listwise", folder)

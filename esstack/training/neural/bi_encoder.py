@@ -1,29 +1,24 @@
 """An encoder in training, and the scratch copy of the index that tests it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from esstack.core.records import Product
+from esstack.core import Product, Run
+from esstack.core.settings import Changes
 from esstack.core.settings.defaults import dense_share
-from esstack.data.trec import Run
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.index.building.index_config import describe_encoder
-from esstack.index.building.ingest import add_up
-from esstack.index.building.scratch import own, scratch_name
-from esstack.index.building.threads import write_with_threads
-from esstack.index.building.writer import ChunkWriter
-from esstack.index.builds import Build, count_documents, create_index
+from esstack.index.building.scratch import require_managed, scratch_copy
 from esstack.index.managed_index import ManagedIndex
-from esstack.index.mappings import index_definition
 from esstack.models.text import model_text
 from esstack.models.token_budget import added_tokens
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.retrievers import DenseRetriever
-from esstack.training.method import Changes, Workshop
+from esstack.training.method import TrainingJob
 from esstack.training.neural.base import NeuralMethod
 from esstack.training.neural.trainer import Row, Schedule, save, trainable
 
@@ -33,11 +28,11 @@ COSINE_SCALE = 20.0
 class EncoderMethod(NeuralMethod):
     """Its examples are a `query`, a `positive` text and a `negative` one."""
 
-    def __init__(self, workshop: Workshop, **options: Any) -> None:
-        self.index = own(workshop.index)
-        super().__init__(workshop, **options)
+    def __init__(self, job: TrainingJob, **options: Any) -> None:
+        self.index = require_managed(job.index)
+        super().__init__(job, **options)
         self.embedding = self.index.recipe.embedding
-        self.base = workshop.settings.encoder or self.embedding.model
+        self.base = job.settings.encoder or self.embedding.model
         self.is_cosine = self.embedding.similarity == "cosine"
         self._copies = ExitStack()
         self._on_copy: Pipeline | None = None
@@ -49,7 +44,7 @@ class EncoderMethod(NeuralMethod):
     def fit_encoder(
         self, rows: Sequence[Row], loss_of: Callable[[Any], Any], usual: Schedule, folder: Path
     ) -> Changes:
-        settings, embedding = self.workshop.settings, self.embedding
+        settings, embedding = self.job.settings, self.embedding
         model = trainable(self.base, "encoder", settings)
         longest = model.max_seq_length
         model.max_seq_length = min(embedding.tokens + added_tokens(model, embedding.document_prompt), longest)
@@ -69,12 +64,14 @@ class EncoderMethod(NeuralMethod):
         self.close()
         pipeline = self.pipeline(changes)
         self._note_dense_alone(pipeline, queries)
-        return self.workshop.run(pipeline, queries)
+        return self.job.run(pipeline, queries)
 
     def pipeline(self, changes: Changes) -> Pipeline:
         """Outside `rank` it is only timed, and the last fold's copy is as fast as a new one would be."""
         if self._on_copy is None:
-            self._on_copy = replace(self.workshop, index=self._copy(changes["encoder"])).pipeline(changes)
+            self._on_copy = replace(self.job.builder, index=self._copy(changes["encoder"])).without_llm(
+                **changes
+            )
         return self._on_copy
 
     def close(self) -> None:
@@ -82,35 +79,21 @@ class EncoderMethod(NeuralMethod):
         self._copies.close()
 
     def _copy(self, model: str) -> ManagedIndex:
-        shop, client = self.workshop, self.index.client
-        encoder, record = shop.models.encoder(model), self.index.build.record
+        job, encoder = self.job, self.job.builder.models.encoder(model)
         prompts = self.embedding.model_dump(include={"query_prompt", "document_prompt"})
-        embedding = describe_encoder(encoder, self.embedding.tokens, shop.settings.changed(**prompts))
-        recipe = record.recipe.model_copy(update={"embedding": embedding})
-        name = self._copies.enter_context(scratch_name(client, shop.settings.home))
-        build = Build(name, record.model_copy(update={"recipe": recipe}))
-        create_index(client, name, index_definition(build.record))
+        embedding = describe_encoder(encoder, self.embedding.tokens, job.settings.changed(**prompts))
+        config = self.index.recipe.model_copy(update={"embedding": embedding})
         # The vectors' cache lets a copy resume, and goes with the scratch folder.
-        writer = ChunkWriter(client, build, encoder, shop.settings.changed(home=shop.scratch))
-        with closing(write_with_threads(self.index.products(), writer)) as tallies:
-            add_up(tallies, "Embedding a scratch copy", self.index.count())
-        count_documents(client, name)
-        return ManagedIndex.of(client, build)
+        return self._copies.enter_context(
+            scratch_copy(self.index, config, encoder, job.settings, job.scratch)
+        )
 
     def _note_dense_alone(self, trained: Pipeline, queries: Sequence[str]) -> None:
         """The later stages hide most of what an encoder gains or loses."""
-        shop = self.workshop
-        assert shop.eval_set
-        scorer, requests = (
-            shop.eval_set.scorer.only(queries),
-            {id: shop.eval_set.requests[id] for id in queries},
-        )
-        scores = [
-            scorer.values(
-                MAIN_METRIC, {id: r.ids for id, r in shop.rankings(each, requests, DenseRetriever.name)}
-            )
-            for each in (shop.pipeline({}), trained)
-        ]
+        job = self.job
+        assert job.eval_set
+        runs = [job.run(pipeline, queries, DenseRetriever.name) for pipeline in (job.present, trained)]
+        scores = [job.eval_set.scorer.only(queries).values(MAIN_METRIC, run) for run in runs]
         self._dense_scores += zip(*scores, strict=True)
         before, after = (round(fmean(each), 4) for each in zip(*self._dense_scores, strict=True))
         self.facts["dense stage alone"] = {

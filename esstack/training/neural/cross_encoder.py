@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from esstack.core import Product
 from esstack.core.errors import UsageError
-from esstack.core.records import Product
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import MachineSettings
 from esstack.models.compiled.extract import FAMILIES
 from esstack.models.token_budget import cut_pairs
 from esstack.ranking.cross_encoder import PairTruncation
@@ -27,7 +27,7 @@ def as_read(rows: Sequence[Row], reading: PairTruncation, tokenizer: Any) -> lis
     return cut
 
 
-def trainable_cross_encoder(name: str, settings: Settings, layers: int | None = None) -> Any:
+def trainable_cross_encoder(name: str, settings: MachineSettings, layers: int | None = None) -> Any:
     """With `layers`, only so many stay, spread evenly from the first to the last."""
     model = trainable(name, "cross_encoder", settings)
     network = model.transformers_model

@@ -6,15 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from esstack.core import Product, Request, Run
 from esstack.core.progress import log
-from esstack.core.records import Product, Request
+from esstack.core.settings import Changes
 from esstack.core.settings.defaults import ENGLISH_MODELS
-from esstack.data.trec import Run
 from esstack.evaluation.verdict import Verdict
 from esstack.models.cards import trained_queries
-from esstack.training.method import Changes, Workshop
+from esstack.training.method import TrainingJob
 from esstack.training.neural.cross_encoder import as_read, listed, trainable_cross_encoder
-from esstack.training.neural.model_comparison import line_up
+from esstack.training.neural.model_comparison import compare_models
 from esstack.training.neural.sampling import some
 from esstack.training.neural.teachers import is_llm, teacher_in
 from esstack.training.neural.trainer import Row, Schedule, save
@@ -33,22 +33,21 @@ class Distill(GeneratedQueriesMethod):
 
     def __init__(
         self,
-        workshop: Workshop,
+        job: TrainingJob,
         *,
         teacher: str | None = None,
         student: str | None = None,
         layers: int | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(workshop, paid=is_llm(teacher or ""), **options)
+        super().__init__(job, paid=is_llm(teacher or ""), **options)
         present = self.stage.model_name
-        self.teacher = teacher_in(self.stage, teacher or present, workshop.settings)
+        self.teacher = teacher_in(self.job.builder, teacher or present)
         if not (student or layers) and present == ENGLISH_MODELS["reranker"]:
             student = ENGLISH_STUDENT
         self.student, self.layers = student or present, layers or (None if student else CUT_TO_LAYERS)
         if is_llm(self.teacher.model_name):
-            tested = len(workshop.eval_set.requests) if workshop.eval_set else 0
-            calls = self.generate * LIST_LENGTH + tested * self.stage.depth
+            calls = self.generate * LIST_LENGTH + len(job.requests) * self.stage.depth
             log.info("%s will grade up to about %s pairs.", teacher, f"{calls:,}")
 
     @property
@@ -64,18 +63,18 @@ class Distill(GeneratedQueriesMethod):
         scored = [product for product in products if product.id in logits]
         if len(scored) < 2:
             return None
-        return listed(self.stage.reading, request.text, scored, [logits[product.id] for product in scored])
+        return listed(self.stage.truncation, request.text, scored, [logits[product.id] for product in scored])
 
     def fit(self, queries: Sequence[str], folder: Path) -> Changes:
         import torch
 
         from esstack.training.neural.losses import ListMargins
 
-        model = trainable_cross_encoder(self.student, self.workshop.settings, self.layers)
+        model = trainable_cross_encoder(self.student, self.job.settings, self.layers)
         for module in model.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = 0.0  # Each example is seen once, so there is nothing to overfit.
-        rows = as_read(self.rows, self.stage.reading, model.tokenizer)
+        rows = as_read(self.rows, self.stage.truncation, model.tokenizer)
         self.learn(model, ListMargins(model), rows, SCHEDULE, folder)
         save(model, folder)
         return {"reranker": str(folder)}
@@ -84,19 +83,21 @@ class Distill(GeneratedQueriesMethod):
         return trained_queries([self.teacher.model_name, self.student])
 
     def rank(self, changes: Changes, queries: Sequence[str]) -> Run:
-        if not queries:
+        if not (queries and self.job.eval_set):
             return {}
         student = self.pipeline(changes)
-        pipelines = {"baseline": self.workshop.pipeline({}), "student": student}
+        pipelines = {"baseline": self.job.present, "student": student}
         if self.teacher.model_name not in pipelines["baseline"].model_names:
             stages = [
                 self.teacher if stage.name == self.teacher.name else stage for stage in student.rerankers
             ]
             pipelines["teacher"] = replace(student, rerankers=stages)
-        runs, figures = line_up(self.workshop, pipelines, queries)
+        runs, figures = compare_models(self.job.eval_set, pipelines, queries)
         for name in ("baseline", "teacher", "student"):
             self.facts[f"{name}'s figures"] = figures.get(name, figures["baseline"])
-        self.facts["student's runtime"] = self.workshop.models.cross_encoder(changes["reranker"]).info.runtime
+        self.facts["student's runtime"] = self.job.builder.models.cross_encoder(
+            changes["reranker"]
+        ).info.runtime
         return runs["student"]
 
     def wins(self, result: Verdict | None, present_ms: float, trained_ms: float) -> bool:

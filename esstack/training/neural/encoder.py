@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from esstack.core.settings import Changes
 from esstack.ranking.retrievers import DenseRetriever
-from esstack.training.method import Changes
 from esstack.training.neural.bi_encoder import COSINE_SCALE, EncoderMethod
 from esstack.training.neural.sampling import ambiguous_negative, positives_by_query, some
 from esstack.training.neural.trainer import Row, Schedule
@@ -27,11 +27,11 @@ class EncoderTraining(EncoderMethod):
     @cached_property
     def triples(self) -> dict[str, list[Row]]:
         """By query. The positives are among its best products."""
-        eval_set, triples = self.workshop.eval_set, dict[str, list[Row]]()
+        eval_set, triples = self.job.eval_set, dict[str, list[Row]]()
         assert eval_set
         relevant = positives_by_query(eval_set)
         for query, request, ranking in self.retrieved(eval_set.requests, DenseRetriever.name):
-            gains, chance = eval_set.scorer.gains[query], random.Random(f"{self.workshop.seed} {query}")
+            gains, chance = eval_set.scorer.gains[query], random.Random(f"{self.job.seed} {query}")
             top, scores = max(gains.values(), default=0), ranking.steps[-1].scores
             best = some([id for id, gain in gains.items() if gain == top > 0], POSITIVES_PER_QUERY, chance)
             mined = {

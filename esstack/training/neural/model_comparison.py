@@ -6,32 +6,25 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import expit
 
-from esstack.core.progress import progress
-from esstack.core.records import Ranking, Step
-from esstack.data.trec import Run
+from esstack.core import Run, Step
+from esstack.core.progress import log
+from esstack.evaluation.eval_set import EvalSet
 from esstack.evaluation.metrics import MAIN_METRIC, Scorer
-from esstack.evaluation.running import Pace
+from esstack.evaluation.timing import time_queries
 from esstack.ranking.cross_encoder import CrossEncoderReranker
 from esstack.ranking.pipeline import Pipeline
-from esstack.training.method import Workshop
 from esstack.training.neural.sampling import top_gain
 
 BINS = 10
 
 
-def line_up(
-    shop: Workshop, pipelines: Mapping[str, Pipeline], queries: Sequence[str]
+def compare_models(
+    eval_set: EvalSet, pipelines: Mapping[str, Pipeline], queries: Sequence[str]
 ) -> tuple[dict[str, Run], dict[str, dict[str, float | None]]]:
-    """Each pipeline's run and figures. They take turns at each query, so that a busy machine slows all alike."""
-    assert shop.eval_set
-    rankings: dict[str, dict[str, Ranking]] = {name: {} for name in pipelines}
-    pace, scorer = Pace(shop.per_second), shop.eval_set.scorer.only(queries)
-    with progress("Comparing the models", len(queries)) as advance:
-        for id in queries:
-            for name, pipeline in pipelines.items():
-                pace.wait()
-                (rankings[name][id],) = pipeline.run([shop.eval_set.requests[id]])
-            advance(1)
+    """Each pipeline's run and figures."""
+    log.info("Comparing the models...")
+    timed = time_queries(list(pipelines.values()), {id: eval_set.requests[id] for id in queries})
+    rankings, scorer = dict(zip(pipelines, timed, strict=True)), eval_set.scorer.only(queries)
     runs: dict[str, Run] = {name: {id: r.ids for id, r in own.items()} for name, own in rankings.items()}
     figures = {}
     for name, own in rankings.items():

@@ -7,15 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from esstack.core import LIST_SEPARATOR, Product
 from esstack.core.errors import ModelError
 from esstack.core.files import fingerprint
 from esstack.core.progress import progress
-from esstack.core.records import LIST_SEPARATOR, Product
-from esstack.core.settings import Settings
 from esstack.index.search_index import SearchIndex
 from esstack.models.llm.client import Llm
 from esstack.models.llm.contracts import Prompt
-from esstack.models.llm.product_text import llm_text
 from esstack.models.llm.thoughts import without_thoughts
 from esstack.models.text import FILLER, WORD
 
@@ -72,14 +70,12 @@ def from_own_words(product: Product, chance: random.Random) -> str:
     return " ".join(dict.fromkeys([*(word for word in narrowing if word not in name), *name]))
 
 
-def from_llm(products: Sequence[Product], settings: Settings, chance: random.Random) -> list[str]:
+def from_llm(products: Sequence[Product], llm: Llm, chance: random.Random) -> list[str]:
     """Empty where the model gave no usable query."""
-    assert settings.llm
-    llm = Llm(settings.llm, settings)
     prompts = [
         Prompt(
             TASK,
-            f"Product: {llm_text(product, settings)}\nWrite a search query that names {chance.choice(ANGLES)}.",
+            f"Product: {llm.text_of(product)}\nWrite a search query that names {chance.choice(ANGLES)}.",
             QUERY_TOKENS,
         )
         for product in products
@@ -90,7 +86,7 @@ def from_llm(products: Sequence[Product], settings: Settings, chance: random.Ran
             part = llm.ask_all(prompts[start : start + PROMPTS_AT_ONCE], _query_in)
             answers += part
             if not any(answer.value for answer in answers):
-                raise ModelError(f"{settings.llm} wrote no usable query ({part[0].failure}). Try another.")
+                raise ModelError(f"{llm.spec} wrote no usable query ({part[0].failure}). Try another.")
             advance(len(part))
     return [answer.value or "" for answer in answers]
 

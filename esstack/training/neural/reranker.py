@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from esstack.core.errors import UsageError
-from esstack.training.method import Changes, Workshop
+from esstack.core.settings import Changes
+from esstack.training.method import TrainingJob
 from esstack.training.neural.base import NeuralMethod
 from esstack.training.neural.cross_encoder import as_read, listed, trainable_cross_encoder
 from esstack.training.neural.sampling import positives_by_query, ranked_negatives, some, top_gain
@@ -24,8 +25,8 @@ class RerankerTraining(NeuralMethod):
     kind = "reranker"
     folds = 3
 
-    def __init__(self, workshop: Workshop, *, loss: str = "listwise", **schedule: Any) -> None:
-        super().__init__(workshop, **schedule)
+    def __init__(self, job: TrainingJob, *, loss: str = "listwise", **schedule: Any) -> None:
+        super().__init__(job, **schedule)
         if loss not in LOSSES:
             raise UsageError(f"There is no loss '{loss}'. There are: {', '.join(LOSSES)}.")
         self.loss = loss
@@ -37,11 +38,11 @@ class RerankerTraining(NeuralMethod):
     @cached_property
     def lists(self) -> dict[str, list[Row]]:
         """By query. A label is the share of the top gain."""
-        eval_set, lists = self.workshop.eval_set, dict[str, list[Row]]()
+        eval_set, lists = self.job.eval_set, dict[str, list[Row]]()
         assert eval_set
         positives, top = positives_by_query(eval_set), top_gain(eval_set.scorer)
         for query, request, ranking in self.retrieved(eval_set.requests):
-            gains, chance = eval_set.scorer.gains[query], random.Random(f"{self.workshop.seed} {query}")
+            gains, chance = eval_set.scorer.gains[query], random.Random(f"{self.job.seed} {query}")
             judged, lists[query] = _likely_read(gains, ranking.ids[: self.stage.depth], chance), []
             count = math.ceil(len(judged) / JUDGED_PER_LIST)
             for own in (judged[at::count] for at in range(count)):
@@ -49,7 +50,7 @@ class RerankerTraining(NeuralMethod):
                 products = self.fetch(request, [*own, *mined])
                 labels = [gains.get(product.id, 0.0) / top for product in products]
                 if len(set(labels)) > 1:
-                    lists[query].append(listed(self.stage.reading, request.text, products, labels))
+                    lists[query].append(listed(self.stage.truncation, request.text, products, labels))
         return lists
 
     def fit(self, queries: Sequence[str], folder: Path) -> Changes:
@@ -61,8 +62,8 @@ class RerankerTraining(NeuralMethod):
 def fit_reranker(method: NeuralMethod, rows: Sequence[Row], loss: str, folder: Path) -> Changes:
     from esstack.training.neural.losses import graded_loss
 
-    model = trainable_cross_encoder(method.stage.model_name, method.workshop.settings)
-    rows = as_read(rows, method.stage.reading, model.tokenizer)
+    model = trainable_cross_encoder(method.stage.model_name, method.job.settings)
+    rows = as_read(rows, method.stage.truncation, model.tokenizer)
     method.learn(model, graded_loss(loss, model), rows, SCHEDULE, folder)
     save(model, folder)
     return {"reranker": str(folder)}

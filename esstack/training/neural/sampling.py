@@ -6,7 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from esstack.evaluation.evaluate import EvalSet
+from esstack.evaluation.eval_set import EvalSet
 from esstack.evaluation.metrics import Scorer
 from esstack.models.cards import query_key
 

@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from esstack.core import Product, Request
 from esstack.core.errors import ModelError
-from esstack.core.records import Product, Request
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import LlmStageSettings
 from esstack.models.llm.client import Llm
-from esstack.models.llm.product_text import QUERY_WORDS, as_data, llm_text
+from esstack.models.llm.product_text import QUERY_WORDS, as_data
 from esstack.models.llm.registry import BACKENDS
+from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.cross_encoder import CrossEncoderReranker
 from esstack.ranking.llm.graded import Graded
 
@@ -21,28 +22,33 @@ def is_llm(name: str) -> bool:
     return ":" in name and name.partition(":")[0] in BACKENDS
 
 
-def teacher_in(stage: CrossEncoderReranker, name: str, settings: Settings) -> CrossEncoderReranker:
-    return LlmTeacher(stage, name, settings) if is_llm(name) else replace(stage, model_name=name)
+def teacher_in(builder: PipelineBuilder, name: str) -> CrossEncoderReranker:
+    stage = builder.cross_encoder()
+    if not is_llm(name):
+        return replace(stage, model_name=name)
+    return LlmTeacher(stage, Llm(name, builder.settings, builder.budget), builder.settings)
 
 
 class LlmTeacher(CrossEncoderReranker):
-    def __init__(self, stage: CrossEncoderReranker, spec: str, settings: Settings) -> None:
-        super().__init__(stage.models, spec, stage.depth, stage.reading, stage.blend)
-        self._grader, self._settings, self._failures = Graded(Llm(spec, settings), settings), settings, 0
+    paid = True
+
+    def __init__(self, stage: CrossEncoderReranker, llm: Llm, settings: LlmStageSettings) -> None:
+        super().__init__(stage.models, stage.truncation, stage.interpolation, llm.spec, stage.depth)
+        self._llm, self._grader, self._failures = llm, Graded(llm, settings), 0
 
     def prepare(self) -> None:
         """There is no cross-encoder to load."""
 
     def read(self, request: Request, products: Sequence[Product]) -> dict[str, float]:
         """The logit of the expected grade, for the products that got one."""
-        texts = [llm_text(product, self._settings) for product in products]
-        opinion = self._grader.assess(as_data(request.text, QUERY_WORDS), texts)
-        self._failures = self._failures + 1 if products and not opinion.scores else 0
+        texts = [self._llm.text_of(product) for product in products]
+        assessed = self._grader.assess(as_data(request.text, QUERY_WORDS), texts)
+        self._failures = self._failures + 1 if products and not assessed.scores else 0
         if self._failures >= MOST_FAILURES_IN_A_ROW:
             raise ModelError(
-                f"{self.model_name} gives no grades ({opinion.answers[0].failure}). Try another."
+                f"{self.model_name} gives no grades ({assessed.answers[0].failure}). Try another."
             )
         shares = {
-            products[at].id: min(max(score, 1 - SUREST), SUREST) for at, score in opinion.scores.items()
+            products[at].id: min(max(score, 1 - SUREST), SUREST) for at, score in assessed.scores.items()
         }
         return {id: math.log(share / (1 - share)) for id, share in shares.items()}

@@ -10,7 +10,7 @@ from typing import Any
 
 from esstack.core.errors import DataError, ModelError, UsageError, import_extra
 from esstack.core.progress import log, progress
-from esstack.core.settings import Settings
+from esstack.core.settings.sections import MachineSettings
 from esstack.models.info import Kind
 from esstack.models.loading import pick_device
 from esstack.models.token_budget import default_prompt
@@ -35,7 +35,7 @@ class Schedule:
     """For a loss that takes the rest of the batch as negatives."""
 
 
-def check_trainable(settings: Settings) -> None:
+def check_trainable(settings: MachineSettings) -> None:
     """Fails before the examples are gathered, rather than after."""
     import_extra("datasets", "train")
     import_extra("accelerate", "train")
@@ -43,7 +43,7 @@ def check_trainable(settings: Settings) -> None:
         raise UsageError("Training takes the first GPU that it sees. Choose one with CUDA_VISIBLE_DEVICES.")
 
 
-def trainable(name: str, kind: Kind, settings: Settings) -> Any:
+def trainable(name: str, kind: Kind, settings: MachineSettings) -> Any:
     """The word vectors stay as they are: few examples touch few of them, and they are most of a small model."""
     model = TorchBackend(name, kind, pick_device(settings.device)).model.float()
     if model.transformers_model is None:
@@ -58,7 +58,7 @@ def run_trainer(
     rows: Sequence[Row],
     schedule: Schedule,
     folder: Path,
-    settings: Settings,
+    settings: MachineSettings,
     seed: int,
 ) -> None:
     import torch

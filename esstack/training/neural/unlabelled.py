@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from esstack.core import Product, Request
 from esstack.core.errors import DataError
 from esstack.core.progress import progress
-from esstack.core.records import Product, Request
 from esstack.training.loop import once
-from esstack.training.method import Workshop
+from esstack.training.method import TrainingJob
 from esstack.training.neural import queries
 from esstack.training.neural.base import NeuralMethod
 from esstack.training.neural.queries import Generated
@@ -25,15 +25,15 @@ class GeneratedQueriesMethod(NeuralMethod):
     needs_judgments = False
 
     def __init__(
-        self, workshop: Workshop, *, generate: int | None = None, paid: bool = False, **schedule: Any
+        self, job: TrainingJob, *, generate: int | None = None, paid: bool = False, **schedule: Any
     ) -> None:
-        super().__init__(workshop, **schedule)
-        by_size = min(max(workshop.index.count() * 2 // 3, FEWEST_QUERIES), MOST_QUERIES)
-        self.generate = generate or (PAID_QUERIES if paid or workshop.settings.llm else by_size)
+        super().__init__(job, **schedule)
+        by_size = min(max(job.index.count() * 2 // 3, FEWEST_QUERIES), MOST_QUERIES)
+        self.generate = generate or (PAID_QUERIES if paid or job.settings.llm else by_size)
 
     @property
     def options(self) -> Mapping[str, Any]:
-        generator = self.workshop.settings.llm or "the products' own words"
+        generator = self.job.settings.llm or "the products' own words"
         return {**super().options, "generate": self.generate, "generator": generator}
 
     @abstractmethod
@@ -44,7 +44,7 @@ class GeneratedQueriesMethod(NeuralMethod):
 
     @cached_property
     def rows(self) -> list[Row]:
-        gathered = once(self.workshop.scratch / "examples.json", self._gather)
+        gathered = once(self.job.scratch / "examples.json", self._gather)
         self.facts["generated queries"] = gathered["counts"]
         return list(gathered["rows"])
 
@@ -52,13 +52,13 @@ class GeneratedQueriesMethod(NeuralMethod):
         return [row["query"] for row in self.rows]
 
     def _gather(self) -> dict[str, Any]:
-        shop, chance = self.workshop, random.Random(self.workshop.seed)
-        products = queries.sources(shop.index, self.generate, shop.seed)
-        if shop.settings.llm:
-            texts = queries.from_llm(products, shop.settings, chance)
+        job, chance = self.job, random.Random(self.job.seed)
+        products = queries.sources(job.index, self.generate, job.seed)
+        if job.settings.llm:
+            texts = queries.from_llm(products, job.builder.llm("Generating queries"), chance)
         else:
             texts = [queries.from_own_words(product, chance) for product in products]
-        reserved = [request.text for request in shop.eval_set.requests.values()] if shop.eval_set else []
+        reserved = [request.text for request in job.requests.values()]
         distinct = queries.without_repeats(map(Generated, texts, products), reserved)
         plausible = queries.most_plausible(distinct, self._own_logits(distinct))
         # Verbatim, or a rewriter could turn one into a judged query.
@@ -71,7 +71,7 @@ class GeneratedQueriesMethod(NeuralMethod):
             if (row := self.example(request, plausible[int(at)].source, ranking.ids, chance))
         ]
         if not rows:
-            raise DataError(f"No generated query found enough products in '{shop.index.name}' to learn from.")
+            raise DataError(f"No generated query found enough products in '{job.index.name}' to learn from.")
         counts = {
             "made": len(texts),
             "distinct": len(distinct),
@@ -84,6 +84,6 @@ class GeneratedQueriesMethod(NeuralMethod):
         logits = []
         with progress("Checking the generated queries", len(generated)) as advance:
             for query in generated:
-                logits.append(float(self.stage.logits(query.text, [query.source])[0]))
+                logits.append(self.stage.logits(query.text, [query.source])[0])
                 advance(1)
         return logits

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from esstack.core import Product
 from esstack.core.errors import DataError
 from esstack.core.progress import progress
-from esstack.core.records import Product
 from esstack.models.encoder import unit_length
 from esstack.models.info import Floats
 from esstack.models.towers import RECENT, TwoTowerModel, recency, traits

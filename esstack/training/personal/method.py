@@ -9,14 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from esstack.core import Ranking, Request
 from esstack.core.errors import DataError
-from esstack.core.records import Ranking, Request
+from esstack.core.settings import Changes
+from esstack.evaluation.running import rankings_of
 from esstack.models.towers import TwoTowerModel
-from esstack.ranking.kit import Kit
-from esstack.ranking.personal import REACH, Candidates, with_towers
+from esstack.ranking.personal import REACH, Candidates
 from esstack.training.clicks.review import is_runnable, open_log
-from esstack.training.log_test import LogTest
-from esstack.training.method import Changes, TrainingMethod, Workshop
+from esstack.training.log_test import LogTest, log_test
+from esstack.training.method import TrainingJob, TrainingMethod
 from esstack.training.personal.fitting import fit_towers
 from esstack.training.personal.visits import Visit, visits_of
 
@@ -32,11 +33,11 @@ class PersonalTraining(TrainingMethod):
     needs_judgments = False
 
     def __init__(
-        self, workshop: Workshop, *, log: Path | str, log_columns: Mapping[str, str] | None = None
+        self, job: TrainingJob, *, log: Path | str, log_columns: Mapping[str, str] | None = None
     ) -> None:
-        super().__init__(workshop)
-        workshop.eval_set = None  # A judged query has no history, so its ranking cannot change.
-        self.clicks = open_log(workshop, log, log_columns, "visitor")
+        super().__init__(job)
+        job.eval_set = None  # A judged query has no history, so its ranking cannot change.
+        self.clicks = open_log(job, log, log_columns, "visitor")
         visits = visits_of(self.clicks)
         if len(visits) < LEAST_VISITS:
             raise DataError(
@@ -57,8 +58,8 @@ class PersonalTraining(TrainingMethod):
         return self.clicks.digest()
 
     def fit(self, queries: Sequence[str], folder: Path) -> Changes:
-        shop = self.workshop
-        towers = fit_towers([visit.ids for visit in self.learning], shop.index.products(), shop.seed)
+        job = self.job
+        towers = fit_towers([visit.ids for visit in self.learning], job.index.products(), job.seed)
         cases = list(self._cases(towers, self.weighing))
         weight = max(WEIGHTS, key=lambda w: sum(_ndcg(choice.step(w).ids, id) for id, _, choice, _ in cases))
         replace(towers, weight=weight).save(folder)
@@ -73,7 +74,7 @@ class PersonalTraining(TrainingMethod):
             self.facts["last clicks without a query"] = (
                 f"{invented:,}; the category, or a title word, stood in"
             )
-        return LogTest.of(
+        return log_test(
             f"The next click's nDCG@{TOP}",
             f"{len(cases):,} of its last visits",
             [_ndcg(before, id) for id, before, _, _ in cases],
@@ -84,25 +85,25 @@ class PersonalTraining(TrainingMethod):
         self, towers: TwoTowerModel, visits: Sequence[Visit]
     ) -> Iterator[tuple[str, Sequence[str], Candidates, float]]:
         """For each visit, its last product, the order without a history, the stage's choice and its time."""
-        shop = self.workshop
-        visits = random.Random(shop.seed).sample(visits, min(len(visits), MOST_CASES))
+        job = self.job
+        visits = random.Random(job.seed).sample(visits, min(len(visits), MOST_CASES))
         asked = [(visit, visit.request or self._stand_in(visit.ids[-1])) for visit in visits]
-        asked = [(visit, request) for visit, request in asked if is_runnable(shop.index, request)]
+        asked = [(visit, request) for visit, request in asked if is_runnable(job.index, request)]
         if not asked:
-            raise DataError(f"No later visit in {self.clicks.name} ends on a product of '{shop.index.name}'.")
-        before = shop.pipeline({"personal": None, "rules": [], "collapse": None, "cap": None})
-        new = {repr(request): request for _, request in asked if request not in self._rankings}
-        for key, ranking in shop.rankings(before, new):
-            (self._rankings[new[key]],) = before.with_products([new[key]], [ranking], REACH)
-        stage = with_towers(Kit(shop.index, shop.settings, shop.models), towers)
+            raise DataError(f"No later visit in {self.clicks.name} ends on a product of '{job.index.name}'.")
+        before = job.builder.without_llm(personal=None, rules=[], collapse=None, cap=None)
+        new = {request: request for _, request in asked if request not in self._rankings}
+        for request, ranking in rankings_of(before, new):
+            (self._rankings[request],) = before.with_products([ranking], REACH)
+        stage = job.builder.personal(towers)
         for visit, request in asked:
             ranking, started = self._rankings[request], time.perf_counter()
-            choice = stage.choice(replace(ranking.request or request, history=tuple(visit.history)), ranking)
+            choice = stage.choice(replace(ranking.request, history=tuple(visit.history)), ranking)
             yield visit.ids[-1], ranking.ids, choice, 1000 * (time.perf_counter() - started)
 
     def _stand_in(self, id: str) -> Request:
         """A broad query, for a product that was reached without a search."""
-        product = self.workshop.index.fetch([(Request(id), [id])])[0].get(id)
+        product = self.job.index.fetch([(Request(id), [id])])[0].get(id)
         words = product.label.partition(",")[0].split() if product else []
         return Request((product and product.category) or " ".join(words[-1:]))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esstack.core.records import Request
+from esstack.core import Request
 from esstack.data.clicks import UNKNOWN, Clicks
 
 PAUSE_SECONDS = 1800

@@ -1,15 +1,15 @@
-"""The settings that `tune` tries. Each knob gives the alternatives to a set of changes."""
+"""The settings that `tune` tries. Each coordinate gives the alternatives to a set of changes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from esstack.core.settings.defaults import choose
+from esstack.core.settings import Changes
 from esstack.index.external_index import ExternalIndex
 from esstack.index.template import QueryTemplate
-from esstack.training.tuning.rehearsal import Changes, Rehearsal
+from esstack.ranking.builder import PipelineBuilder
 
-Knob = Callable[[Changes], list[Changes]]
+Coordinate = Callable[[Changes], list[Changes]]
 
 FIELD_WEIGHTS = {
     "title": (0.25, 0.5, 2, 4),
@@ -21,10 +21,9 @@ FIELD_WEIGHTS = {
 BOOST_FACTORS = (0, 0.25, 0.5, 2, 4)
 
 
-def knobs(rehearsal: Rehearsal, *, bm25: bool) -> Iterator[Knob]:
+def coordinates(builder: PipelineBuilder, *, bm25: bool) -> Iterator[Coordinate]:
     """In pipeline order, so that each is tried on top of the earlier ones' best."""
-    settings, index = rehearsal.settings, rehearsal.index
-    choices = choose(settings, settings.kind or index.kind, index.locales)
+    settings, index, defaults = builder.settings, builder.index, builder.defaults
     if bm25:
         yield _choice([{"bm25_k1": k1, "bm25_b": b} for k1 in (0.4, 0.9, 1.6) for b in (0.3, 0.6, 0.9)])
     if settings.template:
@@ -37,19 +36,19 @@ def knobs(rehearsal: Rehearsal, *, bm25: bool) -> Iterator[Knob]:
             yield partial(_field_boosts, index.searched, position)
     else:
         for name, weights in FIELD_WEIGHTS.items():
-            yield partial(_entries, "field_weights", choices.field_weights, name, weights)
+            yield partial(_entries, "field_weights", defaults.field_weights, name, weights)
     if index.vectors:
         yield _choice([{"fusion": "linear"}, {"fusion": "rrf", "rrf_k": 10}, {"fusion": "rrf", "rrf_k": 30}])
         yield _choice([{"dense_weight": weight} for weight in (0.2, 0.35, 0.5, 0.65, 0.8)])
         yield _choice([{"window": min(2 * settings.depth, 1000)}] if settings.depth < 1000 else [])
-    if choices.reranker != "none":
-        depths = {min(round(choices.rerank_depth * factor), settings.depth) for factor in (2 / 3, 3 / 2)}
+    if defaults.reranker != "none":
+        depths = {min(round(defaults.rerank_depth * factor), settings.depth) for factor in (2 / 3, 3 / 2)}
         yield _choice([{"rerank_depth": depth} for depth in sorted(depths)])
         yield _choice([{"blend": blend} for blend in (0.15, 0.3, 0.5, 0.7, 0.85, 1.0)])
         yield _choice([{"neighbour_weight": weight} for weight in (0.0, 0.75, 1.5, 2.5)])
 
 
-def _choice(options: Sequence[Changes]) -> Knob:
+def _choice(options: Sequence[Changes]) -> Coordinate:
     return lambda changes: [{**changes, **option} for option in options]
 
 

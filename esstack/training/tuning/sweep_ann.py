@@ -13,9 +13,9 @@ import numpy as np
 from esstack.core.errors import ServerError, UsageError
 from esstack.core.outputs import OutputFolder
 from esstack.core.progress import log, progress
-from esstack.core.settings import Settings, VectorIndex
+from esstack.core.settings.sections import VectorIndex
 from esstack.evaluation.report.charts import curves
-from esstack.index.building.scratch import own, scratch_name
+from esstack.index.building.scratch import require_managed, scratch_name
 from esstack.index.builds import count_documents, create_index, write_alias
 from esstack.index.bulk import write_documents
 from esstack.index.errors import RefusedError
@@ -23,11 +23,9 @@ from esstack.index.managed_index import ManagedIndex
 from esstack.index.mappings import vector_options
 from esstack.index.reading import multi_search, scan
 from esstack.index.requests import knn_search
-from esstack.index.stored_judgments import load_judgments
 from esstack.models.encoder import unit_length
 from esstack.models.info import Floats
-from esstack.ranking.pipeline import Pipeline
-from esstack.ranking.retrievers import DenseRetriever
+from esstack.ranking.builder import PipelineBuilder
 from esstack.training.tuning.sweep import SWEEP_FILES, Row, Sweep
 
 QUERIES = 50
@@ -61,7 +59,12 @@ class Grid:
 
     def searches(self, index_type: str) -> list[tuple[int, float | None]]:
         """A flat index looks at every vector, and a float one has nothing to rescore."""
-        counts = sorted({max(count, self.top) for count in self.num_candidates})
+        counts = sorted(
+            {
+                max(count, self.top)
+                for count in self.num_candidates or (self.top * n for n in (1, 2, 5, 10, 40))
+            }
+        )
         factors = [None, *(self.oversample if "_" in index_type else ())]
         return [
             (count, factor)
@@ -151,14 +154,15 @@ class AnnBenchmark:
         return round(float(np.mean(recalls)), 4), round(statistics.median(times), 2)
 
 
-def sweep_ann(pipeline: Pipeline, settings: Settings, grid: Grid, out: Path | None) -> Sweep:
-    index = own(pipeline.index)
+def sweep_ann(builder: PipelineBuilder, grid: Grid, out: Path | None) -> Sweep:
+    index, settings, dense = require_managed(builder.index), builder.settings, builder.dense()
+    assert dense
     builds = grid.builds(index.recipe.hnsw_m)
     folder = out and OutputFolder.checked(out, "sweep ann", SWEEP_FILES, settings.files)
     rows: list[Row] = []
     notes = []
     with scratch_name(index.client, settings.home) as scratch:
-        queries = _query_vectors(pipeline, index)
+        queries = dense.query_vectors(_query_texts(index))
         bench = AnnBenchmark(index, queries, grid, scratch)
         with progress("Building and searching scratch indices", len(builds)) as advance:
             for index_type, m in builds:
@@ -204,13 +208,12 @@ def sweep_ann(pipeline: Pipeline, settings: Settings, grid: Grid, out: Path | No
     return sweep
 
 
-def _query_vectors(pipeline: Pipeline, index: ManagedIndex) -> Floats:
+def _query_texts(index: ManagedIndex) -> list[str]:
     """Real queries if any are stored, else the first words of titles."""
-    dense = next(retriever for retriever in pipeline.retrievers if isinstance(retriever, DenseRetriever))
-    stored = load_judgments(index.client, index.build)
+    stored = index.stored_judgments()
     titles = (" ".join(product.text().split()[:4]) for product in islice(index.products(), 0, 20 * QUERIES))
     texts = list(dict.fromkeys([query.text for query in stored.queries] if stored else titles))
-    return dense.query_vectors(texts[:: max(1, len(texts) // QUERIES)][:QUERIES])
+    return texts[:: max(1, len(texts) // QUERIES)][:QUERIES]
 
 
 def _read_vectors(index: ManagedIndex, limit: int) -> Floats:

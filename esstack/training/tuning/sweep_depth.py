@@ -1,43 +1,42 @@
 """Quality against latency, over rerank depth, token budget and model."""
 
-import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
 
-import numpy as np
-
 from esstack.core.errors import EsstackError, UsageError
 from esstack.core.outputs import OutputFolder
 from esstack.core.progress import progress
-from esstack.core.settings import DEFAULT_CONFIG
-from esstack.core.settings.defaults import choose
+from esstack.core.settings import Changes
+from esstack.core.settings.sources import DEFAULT_CONFIG
+from esstack.evaluation.eval_set import EvalSet
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.report.charts import curves
 from esstack.evaluation.report.tables import protocol_text
 from esstack.evaluation.statistics import Estimate
+from esstack.evaluation.timing import latency, sample_to_time, time_queries
+from esstack.ranking.builder import PipelineBuilder
 from esstack.training.settings_file import write_settings
-from esstack.training.tuning.coordinate_ascent import Chooser
-from esstack.training.tuning.rehearsal import Changes, Rehearsal
+from esstack.training.tuning.coordinate_ascent import Trials
 from esstack.training.tuning.sweep import SWEEP_FILES, Row, Sweep
 
 TIMED_QUERIES = 20
 
 
 def sweep_depth(
-    rehearsal: Rehearsal,
+    builder: PipelineBuilder,
+    eval_set: EvalSet,
     out: Path | None,
     depths: Sequence[int],
     tokens: Sequence[int],
     models: Sequence[str],
     max_latency_ms: float | None,
+    seed: int,
 ) -> Sweep:
-    folder = out and OutputFolder.checked(
-        out, "sweep depth", [*SWEEP_FILES, DEFAULT_CONFIG.name], rehearsal.inputs
-    )
-    settings, index, eval_set = rehearsal.settings, rehearsal.index, rehearsal.eval_set
-    present = choose(settings, settings.kind or index.kind, index.locales)
+    settings, present = builder.settings, builder.defaults
+    inputs = [*eval_set.judgments.files, *settings.files]
+    folder = out and OutputFolder.checked(out, "sweep depth", [*SWEEP_FILES, DEFAULT_CONFIG.name], inputs)
     if not models and present.reranker == "none":
         raise UsageError("The reranker is switched off. Name the models to sweep with --models.")
     tokens = tokens or [max(16, round(present.rerank_tokens * factor)) for factor in (0.75, 1, 2)]
@@ -50,8 +49,11 @@ def sweep_depth(
         )
     ]
     with progress("Sweeping", len(options)) as advance:
-        chooser = Chooser(rehearsal, on_trial=advance)
-        rows = [_row(rehearsal, option, Estimate.of(chooser.scores(option))) for option in options]
+        trials = Trials(builder, eval_set, advance)
+        qualities = [Estimate.of(trials.scores(option)) for option in options]
+    pipelines = [builder.without_llm(**option) for option in options]
+    timed = time_queries(pipelines, sample_to_time(eval_set.requests, TIMED_QUERIES))
+    rows = list(map(_row, options, qualities, map(latency, timed)))
 
     affordable = [
         o
@@ -62,9 +64,11 @@ def sweep_depth(
         raise EsstackError(
             f"Nothing fits {max_latency_ms:g} ms: retrieval alone has a p95 of {rows[0]['latency_p95_ms']} ms."
         )
-    chosen = chooser.best(affordable, chooser.everything)
+    chosen = trials.best(affordable, trials.all_queries)
     best = rows[options.index(chosen)]
-    honest = eval_set.scorer.values(MAIN_METRIC, chooser.held_out(partial(chooser.best, affordable))).mean()
+    honest = eval_set.scorer.values(
+        MAIN_METRIC, trials.cross_validated(partial(trials.best, affordable), seed)
+    ).mean()
     within = f" within {max_latency_ms:g} ms" if max_latency_ms is not None else ""
     sweep = Sweep(
         rows,
@@ -89,13 +93,7 @@ def sweep_depth(
     return sweep
 
 
-def _row(rehearsal: Rehearsal, option: Changes, quality: Estimate) -> Row:
-    pipeline, requests = rehearsal.pipeline(option), list(rehearsal.eval_set.requests.values())
-    times = []
-    for request in random.Random(0).choices(requests, k=TIMED_QUERIES + 2):
-        rehearsal.pace.wait()
-        times.append(sum(step.latency_ms for step in pipeline.run([request])[0].steps))
-    median, slow = np.percentile(times[2:], [50, 95]).round(1).tolist()  # The first two warm it up.
+def _row(option: Changes, quality: Estimate, milliseconds: Mapping[str, float]) -> Row:
     low, high = quality.interval(0)
     return {
         "model": option["reranker"],
@@ -104,6 +102,6 @@ def _row(rehearsal: Rehearsal, option: Changes, quality: Estimate) -> Row:
         MAIN_METRIC: quality.mean,
         "low": low,
         "high": high,
-        "latency_ms": median,
-        "latency_p95_ms": slow,
+        "latency_ms": round(milliseconds["p50"], 1),
+        "latency_p95_ms": round(milliseconds["p95"], 1),
     }

@@ -1,26 +1,30 @@
 """Searches for better settings, and adopts them only if they win on queries that the search never saw."""
 
 import json
-from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from esstack.core.outputs import OutputFolder
 from esstack.core.progress import progress
-from esstack.core.settings import DEFAULT_CONFIG
+from esstack.core.settings import Changes
+from esstack.core.settings.sources import DEFAULT_CONFIG
+from esstack.evaluation.eval_set import EvalSet, titles_of
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.pairs_to_label import PAIRS_FILE, export_pairs
 from esstack.evaluation.report.formatting import capitalised, evidence, headline, reservations
 from esstack.evaluation.report.tables import protocol_text
 from esstack.evaluation.unjudged import pairs_to_label
 from esstack.evaluation.verdict import Verdict, considered_depth, paired_test
-from esstack.index.building.scratch import on_a_scratch_copy
+from esstack.index.building.scratch import check_bm25_can_change, require_managed, scratch_copy, with_bm25
+from esstack.index.managed_index import ManagedIndex
+from esstack.ranking.builder import PipelineBuilder
 from esstack.training.settings_file import write_settings
-from esstack.training.tuning.coordinate_ascent import FOLDS, Chooser
-from esstack.training.tuning.rehearsal import Changes, Rehearsal
-from esstack.training.tuning.search_space import knobs
+from esstack.training.tuning.coordinate_ascent import FOLDS, CoordinateAscent, Trials
+from esstack.training.tuning.search_space import coordinates
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,28 +67,51 @@ class Tuned:
         return "\n".join([*lines, *([f"Settings: {self.config}"] if self.config else [])])
 
 
-def tune(rehearsal: Rehearsal, out: Path | None, *, bm25: bool = False, seed: int = 42) -> Tuned:
-    folder = out and OutputFolder.checked(out, "tune", [DEFAULT_CONFIG.name], rehearsal.inputs)
-    eval_set = rehearsal.eval_set
+def tune(builder: PipelineBuilder, eval_set: EvalSet, out: Path | None, *, bm25: bool, seed: int) -> Tuned:
+    inputs = [*eval_set.judgments.files, *builder.settings.files]
+    folder = out and OutputFolder.checked(out, "tune", [DEFAULT_CONFIG.name], inputs)
+    if bm25:
+        built = require_managed(builder.index).recipe
+        builder = builder.changed(bm25_k1=built.bm25_k1, bm25_b=built.bm25_b)
     with (
-        on_a_scratch_copy(rehearsal) if bm25 else nullcontext(),
+        _on_a_scratch_copy(builder) if bm25 else nullcontext(lambda builder: builder) as prepare,
         progress("Trying settings", None) as advance,
     ):
-        chooser = Chooser(rehearsal, seed, advance)
-        climb = partial(chooser.climb, list(knobs(rehearsal, bm25=bm25)))
-        present, held_out = chooser.run({}), chooser.held_out(climb)
+        trials = Trials(builder, eval_set, advance, prepare)
+        ascent = CoordinateAscent(trials, list(coordinates(builder, bm25=bm25)))
+        present, held_out = trials.run({}), trials.cross_validated(ascent.fit, seed)
         result = paired_test(eval_set.scorer, MAIN_METRIC, present, held_out)
-        changes = climb(chooser.everything) if result.verdict == "better" and not result.regressions else {}
-        pairs_file = None
-        if out and result.unjudged_could_reverse:
-            pairs = pairs_to_label(present, held_out, eval_set.scorer.gains, considered_depth(MAIN_METRIC))
-            pairs_file = str(
-                export_pairs(
-                    out / PAIRS_FILE, pairs, eval_set.judgments, rehearsal.titles([present, held_out])
-                )
-            )
+        changes = (
+            ascent.fit(trials.all_queries) if result.verdict == "better" and not result.regressions else {}
+        )
+    pairs_file = None
+    if out and result.unjudged_could_reverse:
+        pairs = pairs_to_label(present, held_out, eval_set.scorer.gains, considered_depth(MAIN_METRIC))
+        titles = titles_of(eval_set.top_products([present, held_out]))
+        pairs_file = str(export_pairs(out / PAIRS_FILE, pairs, eval_set.judgments, titles))
     if folder:
         with folder.writing() as new:
-            write_settings(new, folder.path, rehearsal.settings, changes)
-    config = str(out / DEFAULT_CONFIG) if out else None
-    return Tuned(result, changes, chooser.trials, eval_set.protocol, config, pairs_file)
+            write_settings(new, folder.path, builder.settings, changes)
+    return Tuned(
+        result,
+        changes,
+        len(trials),
+        eval_set.protocol,
+        str(out / DEFAULT_CONFIG) if out else None,
+        pairs_file,
+    )
+
+
+@contextmanager
+def _on_a_scratch_copy(builder: PipelineBuilder) -> Iterator[Callable[[PipelineBuilder], PipelineBuilder]]:
+    """Gives a function that moves a trial to a copy of the index, and sets that copy's BM25 as the trial says."""
+    index, settings = require_managed(builder.index), builder.settings
+    check_bm25_can_change(index.client, settings.home)
+    encoder = builder.models.encoder(settings.encoder or index.recipe.embedding.model)
+    with scratch_copy(index, index.recipe, encoder, settings) as copy:
+
+        @lru_cache(maxsize=1)
+        def copy_with(k1: float, b: float) -> ManagedIndex:
+            return with_bm25(copy, k1, b)
+
+        yield lambda trial: replace(trial, index=copy_with(trial.settings.bm25_k1, trial.settings.bm25_b))

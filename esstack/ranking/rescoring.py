@@ -1,13 +1,16 @@
-"""Joins a model's scores with what retrieval knew. On product data the model alone can lose to BM25."""
+"""The stage `rescore`: what can be told of the head without a model. The cross-encoder adds its logits to that."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from esstack.core.records import LIST_SEPARATOR, Product, Ranking, Request, Step
+from esstack.core import LIST_SEPARATOR, Product, Ranking, Request, Step
+from esstack.core.annotations import Negation, PreferredValue
+from esstack.ranking.contracts import Reranker
 from esstack.ranking.fusion import linear_fusion
 from esstack.ranking.understanding.negation import negation_score, on_subject
 
@@ -17,8 +20,9 @@ WORD = re.compile(r"\w+")
 SHARPNESS = 4  # Only titles that are much alike count as neighbours.
 DOUBT = 0.3**SHARPNESS  # A product whose best likeness is below 0.3 is barely moved.
 MAX_NEIGHBOURS = 200  # The comparison is of all with all.
+NEGATION_REACH = 2
 SHORTLIST_SHARE = (
-    0.6  # Before the model has read them, a product's silence may mean that it is off the subject.
+    0.6  # Before the model has read it, a product's silence may mean that it is off the subject.
 )
 SUBJECT_SHARE = 0.8
 PREFERENCE = 0.5
@@ -26,6 +30,8 @@ PREFERENCE = 0.5
 
 @dataclass(frozen=True)
 class ScoreInterpolation:
+    """Joins a model's scores with what retrieval knew. On product data the model alone can lose to BM25."""
+
     model_share: float
     """At 1 the raw logits alone decide."""
     retrieval_weights: Mapping[str, float]
@@ -33,15 +39,6 @@ class ScoreInterpolation:
     neighbour_weight: float = 0.0
     negation_weight: float = 0.0
     """Retrieval and models alike read "without lid" much as "lid"."""
-
-    def shortlist(self, request: Request, ranking: Ranking, reach: int, depth: int) -> list[Product]:
-        """What the model should read. For a negation, retrieval's top is full of what was ruled out."""
-        if not request.negation or len(ranking.ids) <= depth:
-            return ranking.head(depth)
-        products = ranking.head(reach)
-        scores = standardised(self.retrieval_scores(ranking, ranking.ids[:reach]))
-        scores += SHORTLIST_SHARE * self.negation_weight * negation_scores(request, products)
-        return [products[at] for at in sorted(np.argsort(-scores, kind="stable")[:depth])]
 
     def scores(self, request: Request, ranking: Ranking, logits: Mapping[str, float]) -> dict[str, float]:
         scores, ids = np.array(list(logits.values()), np.float64), list(logits)
@@ -51,15 +48,15 @@ class ScoreInterpolation:
             scores = self.model_share * standardised(scores) + (1 - self.model_share) * prior
             if self.neighbour_weight:
                 near = slice(MAX_NEIGHBOURS)
-                titles = [product.title for product in products[near]]
+                titles = tuple(product.title for product in products[near])
                 scores[near] += self.neighbour_weight * (neighbour_shares(titles) @ scores[near])
-            if request.negation:
+            if negation := request.find(Negation):
                 # Every score so far also rewards the word that was ruled out. The wanted words alone do not.
-                subject = np.array([on_subject(product, request.negation) for product in products])
+                subject = np.array([on_subject(product, negation) for product in products])
                 verdicts = negation_scores(request, products) + SUBJECT_SHARE * subject
                 scores += self.negation_weight * max(scores.std(), 0.5) * verdicts
-            if request.preferred:
-                scores += PREFERENCE * np.array([is_preferred(request, product) for product in products])
+            if preferred := request.find_all(PreferredValue):
+                scores += PREFERENCE * np.array([is_preferred(product, preferred) for product in products])
         return dict(zip(ids, scores.tolist(), strict=True))
 
     def retrieval_scores(self, ranking: Ranking, ids: Sequence[str]) -> Vector:
@@ -70,20 +67,63 @@ class ScoreInterpolation:
         return np.array([fused.get(id, 0.0) for id in ids])
 
 
+@dataclass(frozen=True)
+class Rescorer(Reranker):
+    """Chooses what the cross-encoder reads, and orders it as if the model had no share."""
+
+    interpolation: ScoreInterpolation
+    depth: int
+    name = "rescore"
+
+    @cached_property
+    def key(self) -> Hashable:
+        return self.name, self.depth, repr(self._without_model)
+
+    @cached_property
+    def _without_model(self) -> ScoreInterpolation:
+        return replace(self.interpolation, model_share=0)
+
+    def depth_for(self, request: Request) -> int:
+        return self.depth * (NEGATION_REACH if request.find(Negation) else 1)
+
+    def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
+        return [
+            ranking.with_head(
+                Step.by_score(self.name, self._without_model.scores(request, ranking, no_logits))
+            )
+            for request, ranking in zip(requests, rankings, strict=True)
+            for no_logits in [dict.fromkeys(self._shortlist(request, ranking), 0.0)]
+        ]
+
+    def _shortlist(self, request: Request, ranking: Ranking) -> Sequence[str]:
+        """For a negation, retrieval's top is full of what was ruled out."""
+        ids = ranking.ids[: self.depth_for(request)]
+        if len(ids) <= self.depth:
+            return ids
+        scores = standardised(self.interpolation.retrieval_scores(ranking, ids))
+        scores += (
+            SHORTLIST_SHARE
+            * self.interpolation.negation_weight
+            * negation_scores(request, ranking.head(len(ids)))
+        )
+        return [ids[at] for at in sorted(np.argsort(-scores, kind="stable")[: self.depth])]
+
+
 def negation_scores(request: Request, products: Sequence[Product]) -> Vector:
-    negation = request.negation
+    negation = request.find(Negation)
     return np.array([negation_score(product, negation) if negation else 0.0 for product in products])
 
 
-def is_preferred(request: Request, product: Product) -> bool:
-    return any(value in product.value(field).split(LIST_SEPARATOR) for field, value in request.preferred)
+def is_preferred(product: Product, preferred: Sequence[PreferredValue]) -> bool:
+    return any(each.value in product.value(each.field).split(LIST_SEPARATOR) for each in preferred)
 
 
 def standardised(values: Vector) -> Vector:
     return np.asarray((values - values.mean()) / max(values.std(), 1e-9))
 
 
-def neighbour_shares(titles: Sequence[str]) -> Vector:
+@lru_cache(maxsize=32)
+def neighbour_shares(titles: tuple[str, ...]) -> Vector:
     """Row i averages over the products whose titles are like i's: like products tend to be alike in relevance."""
     columns: dict[str, int] = {}
     words = [[columns.setdefault(w, len(columns)) for w in WORD.findall(title.lower())] for title in titles]
