@@ -1,14 +1,14 @@
 """A model whose every reply a test decides, behind the real client."""
 
 from esstack.core import Usage
-from esstack.models.llm.contracts import Reply
+from esstack.models.llm.contracts import LlmBackend, Reply
 from esstack.models.llm.registry import BACKENDS
 
 SPEC = "scripted:model"
 USAGE = Usage(100, 2)
 
 
-class Scripted:
+class Scripted(LlmBackend):
     concurrency = 1
 
     def __init__(self, monkeypatch):
