@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
@@ -536,9 +536,13 @@ class Stack:
 
     def service(self, *, index: str, interleave: Path | str | None = None, workers: int = 3) -> Service:
         """What `serve` runs, without HTTP. `interleave` is the settings file of a rival pipeline."""
-        from esstack.server.service import open_service
+        from esstack.server.experiments import rival_settings
+        from esstack.server.service import Service, impatient
 
-        return open_service(self, index, interleave, workers)
+        stacks = [self.changed(**impatient(self.settings))]
+        if interleave:
+            stacks.append(stacks[0].changed(**rival_settings(stacks[0].settings, interleave)))
+        return Service([partial(stack.builder, index) for stack in stacks], self.settings, workers)
 
     def grading(self, index: str, path: Path | str, judgments: JudgmentSource = None) -> Grading:
         """What the service's page shows and saves of labels."""

@@ -7,27 +7,22 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from esstack.core import Hit, Ranking, Request, Step, check_query
 from esstack.core.errors import EsstackError, UsageError
 from esstack.core.progress import log
-from esstack.core.settings import Settings
+from esstack.core.settings import Changes, Settings
 from esstack.index.errors import RefusedError
 from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.contracts import BASELINE
 from esstack.ranking.matches import PageRequest, page_of, ranked_matches
 from esstack.ranking.pipeline import Pipeline
 from esstack.server.click_log import ClickLog
-from esstack.server.experiments import rival_settings, swap_draw, swap_first, team_draft
+from esstack.server.experiments import swap_draw, swap_first, team_draft
 from esstack.server.fallbacks import with_fallbacks
-
-if TYPE_CHECKING:
-    from esstack.stack import Stack
 
 REFRESH_SECONDS = 1.0
 DOCUMENTS_AT_ONCE = 32
@@ -172,17 +167,8 @@ class Service:
             self.trouble = trouble
 
 
-def open_service(stack: "Stack", index: str, interleave: Path | str | None, workers: int) -> Service:
-    settings = stack.settings
-    # A shopper does not wait through the retries that suit an ingest, nor for a reply that would come too late.
+def impatient(settings: Settings) -> Changes:
+    """A shopper does not wait through the retries that suit an ingest, nor for a reply that would come too late."""
     timeout = min(settings.request_timeout, max(1, settings.deadline_ms / 1000))
-    impatient = stack.changed(
-        retries=min(settings.retries, 1),
-        request_timeout=timeout,
-        llm_timeout=min(settings.llm_timeout, max(10, timeout)),
-    )
-    stacks = [
-        impatient,
-        *([impatient.changed(**rival_settings(impatient.settings, interleave))] if interleave else []),
-    ]
-    return Service([partial(each.builder, index) for each in stacks], settings, workers)
+    llm_timeout = min(settings.llm_timeout, max(10, timeout))
+    return {"retries": min(settings.retries, 1), "request_timeout": timeout, "llm_timeout": llm_timeout}

@@ -25,7 +25,7 @@ def all_indices(stack):
 def test_every_stage_is_tested_against_the_one_before_and_the_first(results):
     summary = json.loads((results / "metrics.json").read_text())
     stages = {stage["name"]: stage for stage in summary["stages"]}
-    assert list(stages["cross_encoder"]["against"]) == ["hybrid", "bm25"]
+    assert list(stages["cross_encoder"]["against"]) == ["rescore", "bm25"]
     for stage in stages.values():
         assert all(low <= stage["metrics"][name] <= high for name, (low, high) in stage["intervals"].items())
     last = summary["stages"][-1]["metrics"]["ndcg@10"]

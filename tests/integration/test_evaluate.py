@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-STAGES = ["bm25", "dense", "hybrid", "cross_encoder"]
+STAGES = ["bm25", "dense", "hybrid", "rescore", "cross_encoder"]
 
 
 def test_demo_ends_with_the_table_and_the_report(cli, demo, tmp_path):

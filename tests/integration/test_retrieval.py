@@ -24,7 +24,7 @@ def refusing_fusion(status, kind, reason):
 def test_every_hit_shows_its_rank_at_each_stage(stack, demo):
     hits = stack.search("steel water bottle", index=demo, top=5)
     assert [hit.stages["cross_encoder"].rank for hit in hits] == [1, 2, 3, 4, 5]
-    assert list(hits[0].stages) == ["bm25", "dense", "hybrid", "cross_encoder"]
+    assert list(hits[0].stages) == ["bm25", "dense", "hybrid", "rescore", "cross_encoder"]
     assert "bottle" in hits[0].title.lower()
     alone = stack.search("steel water bottle", index=demo, stage="bm25", top=100)
     assert alone[hits[0].stages["bm25"].rank - 1].id == hits[0].id
