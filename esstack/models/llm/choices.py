@@ -30,10 +30,6 @@ def schema_of(prompt: Prompt) -> dict[str, Any] | None:
     }
 
 
-def wants_probabilities(prompt: Prompt) -> bool:
-    return isinstance(prompt.form, Choice)
-
-
 def unwrapped(prompt: Prompt, reply: Reply, logprobs: Sequence[Any] | None = None) -> Reply:
     """The bare option. A server that ignores the schema may still name one and nothing else."""
     if reply.failure or not isinstance(prompt.form, Choice):

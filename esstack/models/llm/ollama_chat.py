@@ -1,7 +1,7 @@
 """`ollama:MODEL`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import httpx
@@ -11,7 +11,7 @@ from esstack.core import Usage
 from esstack.core.errors import UsageError
 from esstack.core.settings.sections import LlmSettings
 from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped
-from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, LlmBackend, Prompt, Reply
+from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, Prompt, Reply
 from esstack.models.llm.service import LOOK_UP_SECONDS, CallFailed, LlmService
 from esstack.models.llm.window import ContextWindow
 
@@ -20,11 +20,13 @@ CHARACTERS_PER_TOKEN = 3
 ALWAYS_THINKING = ("gptoss", "gpt-oss")  # Told not to, they answer a schema with nothing.
 
 
-class OllamaChat(LlmBackend):
+class OllamaChat(LlmService):
+    kind = "ollama"
+    title = "Ollama"
+    missing_model = "Run: ollama pull {model}"
     concurrency = 2  # By default it answers one call at a time, and the others wait against their time-out.
 
     def __init__(self, model: str, settings: LlmSettings) -> None:
-        self._model = model
         host = settings.llm_server("ollama")
         try:
             self._client = ollama.Client(
@@ -36,24 +38,19 @@ class OllamaChat(LlmBackend):
             raise UsageError(
                 "Ollama's address must be like localhost:11434. Set OLLAMA_HOST or llm_url."
             ) from None
-        self._service = LlmService(
-            "Ollama",
-            str(self._client._client.base_url),  # With the scheme and port that the client filled in.
-            model,
-            prefix="OLLAMA",
-            missing_model=f"Run: ollama pull {model}",
-        )
+        # With the scheme and port that the client filled in.
+        super().__init__(model, str(self._client._client.base_url))
         try:
             with self._faults():
                 shown = self._client.show(model)
         except CallFailed as failure:
-            raise self._service.unreachable(str(failure)) from None
+            raise self.unreachable(str(failure)) from None
         self._window = _window(shown, settings.llm_context)
         always_thinks = (shown.modelinfo or {}).get("general.architecture") in ALWAYS_THINKING
         self._think = "low" if always_thinks else False
         self._options = {"temperature": 0, "seed": 1, "num_ctx": self._window.tokens}
         self.identity = {
-            "address": self._service.address,
+            "address": self._address,
             "version": shown.modified_at,
             "window": self._window,
             **self._options,
@@ -62,17 +59,8 @@ class OllamaChat(LlmBackend):
             self._options["num_thread"] = settings.threads
         self._load()
 
-    def fits(self, prompt: Prompt) -> bool:
-        return self._window.fits(prompt)
-
-    def complete(self, prompt: Prompt) -> Reply:
-        try:
-            with self._faults():
-                response = self._chat(
-                    prompt.messages(), _form(prompt), num_predict=self._window.reply_tokens(prompt)
-                )
-        except CallFailed as failure:
-            return Reply(failure=str(failure))
+    def _reply(self, prompt: Prompt, limit: int) -> Reply:
+        response = self._chat(prompt.messages(), _form(prompt), num_predict=limit)
         usage = Usage(response.prompt_eval_count or 0, response.eval_count or 0)
         whole = response.done and response.done_reason != "length"
         reply = Reply(response.message.content or "", usage, None if whole else CUT_OFF)
@@ -80,16 +68,13 @@ class OllamaChat(LlmBackend):
 
     def _load(self) -> None:
         """A chat with no messages loads the model: one that is too big fails now, and no query is charged."""
-        try:
-            with self._faults():
-                try:
-                    self._chat([], {})
-                except ollama.ResponseError as error:
-                    if error.status_code == 500:
-                        raise self._service.stopped(str(error.error)) from None
-                    raise
-        except CallFailed:
-            pass  # A busy server loads it with the first query.
+        with suppress(CallFailed), self._faults():  # A busy server loads it with the first query.
+            try:
+                self._chat([], {})
+            except ollama.ResponseError as error:
+                if error.status_code == 500:
+                    raise self.stopped(str(error.error)) from None
+                raise
 
     def _chat(
         self, messages: list[dict[str, str]], form: dict[str, Any], **options: Any
@@ -112,15 +97,15 @@ class OllamaChat(LlmBackend):
         try:
             yield
         except ollama.ResponseError as error:
-            raise self._service.rejection(error.status_code, str(error.error)) from None
+            raise self.rejection(error.status_code, str(error.error)) from None
         except ConnectionError:
-            raise self._service.unreachable("is `ollama serve` running, and OLLAMA_HOST right?") from None
+            raise self.unreachable("is `ollama serve` running, and OLLAMA_HOST right?") from None
         except httpx.TimeoutException:
             raise CallFailed(TIME_OUT) from None
         except httpx.RequestError:
             raise CallFailed("connection lost") from None
         except (ValueError, TypeError, AttributeError):
-            raise self._service.foreign_reply() from None
+            raise self.foreign_reply() from None
 
 
 def _form(prompt: Prompt) -> dict[str, Any]:

@@ -3,52 +3,34 @@
 from typing import Any
 
 from esstack.core import Usage
-from esstack.core.errors import import_extra
 from esstack.core.progress import log
 from esstack.core.settings.sections import LlmSettings
-from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped, wants_probabilities
-from esstack.models.llm.contracts import CUT_OFF, REFUSED, LlmBackend, Prompt, Reply
-from esstack.models.llm.service import CallFailed, LlmService
-from esstack.models.llm.window import ContextWindow
+from esstack.models.llm.choices import TOP_TOKENS, schema_of, unwrapped
+from esstack.models.llm.contracts import CUT_OFF, REFUSED, Choice, Prompt, Reply
+from esstack.models.llm.service import SdkService
 
 HOME_URL = "https://api.openai.com/v1"
 FAILURES = {"length": CUT_OFF, "content_filter": REFUSED}
 PROBE = Prompt("Be brief.", "Say OK.", answer_tokens=16)
 
 
-class OpenAiChat(LlmBackend):
+class OpenAiChat(SdkService):
+    kind = "openai"
+    title = "The OpenAI API"
+    missing_model = "Check the model's name, and that llm_url, if set, ends in /v1."
+
     def __init__(self, model: str, settings: LlmSettings) -> None:
-        self._sdk = import_extra("openai", "openai")
-        self._model = model
-        self._service = LlmService(
-            "The OpenAI API",
-            settings.llm_server("openai") or HOME_URL,
-            model,
-            prefix="OPENAI",
-            missing_model="Check the model's name, and that llm_url, if set, ends in /v1.",
-        )
-        self._client = self._sdk.OpenAI(
-            **self._service.sdk_options(self._sdk, HOME_URL, settings.llm_timeout)
-        )
-        self._window = ContextWindow.for_reasoning(settings.llm_context)
         self._rejected: frozenset[str] = frozenset()
-        self.identity = {"address": self._service.address, "window": self._window, "temperature": 0}
-        self._service.check(self._look_up, settings.llm_timeout)
+        super().__init__(model, settings, HOME_URL)
+        self.identity = {**self.identity, "temperature": 0}
 
-    def fits(self, prompt: Prompt) -> bool:
-        return self._window.fits(prompt)
-
-    def complete(self, prompt: Prompt) -> Reply:
-        try:
-            with self._service.sdk_faults(self._sdk):
-                response = self._create(prompt, self._window.reply_tokens(prompt))
-                choice, counts = response.choices[0], response.usage
-                usage = Usage(counts.prompt_tokens or 0, counts.completion_tokens or 0) if counts else Usage()
-                failure = REFUSED if choice.message.refusal else FAILURES.get(choice.finish_reason)
-                reply = Reply(_text(choice.message.content), usage, failure)
-                return unwrapped(prompt, reply, choice.logprobs.content if choice.logprobs else None)
-        except CallFailed as error:
-            return Reply(failure=str(error))
+    def _reply(self, prompt: Prompt, limit: int) -> Reply:
+        response = self._create(prompt, limit)
+        choice, counts = response.choices[0], response.usage
+        usage = Usage(counts.prompt_tokens or 0, counts.completion_tokens or 0) if counts else Usage()
+        failure = REFUSED if choice.message.refusal else FAILURES.get(choice.finish_reason)
+        reply = Reply(_text(choice.message.content), usage, failure)
+        return unwrapped(prompt, reply, choice.logprobs.content if choice.logprobs else None)
 
     def _create(self, prompt: Prompt, limit: int) -> Any:
         """Other servers know only `max_tokens`; OpenAI's reasoning models reject it, and `temperature`."""
@@ -58,7 +40,7 @@ class OpenAiChat(LlmBackend):
         }
         if "temperature" not in rejected:
             options["temperature"] = 0
-        if "logprobs" not in rejected and wants_probabilities(prompt):
+        if "logprobs" not in rejected and isinstance(prompt.form, Choice):
             options |= {"logprobs": True, "top_logprobs": TOP_TOKENS}
         if "response_format" not in rejected and (schema := schema_of(prompt)):
             named_schema = {"name": "answer", "strict": True, "schema": schema}
@@ -83,21 +65,20 @@ class OpenAiChat(LlmBackend):
             self._rejected |= named
             return self._create(prompt, limit)
 
-    def _look_up(self, timeout: float) -> None:
-        with self._service.sdk_faults(self._sdk):
-            try:
-                listed = self._client.with_options(timeout=timeout, max_retries=0).models.list().data
-            except self._sdk.APIStatusError as error:
-                if error.status_code in (403, 404, 405):
-                    return  # No list here, or none for this key: the first query will tell.
-                raise
-            except (ValueError, AttributeError):
-                return  # A list in another format.
-            if {self._model, f"{self._model}:latest"} & {entry.id for entry in listed or ()}:
-                return
-            # Aliases and deployments are not listed, so ask the model itself. A wrong name costs nothing.
-            self._create(PROBE, PROBE.answer_tokens)
-        log.warning("%s answers to '%s' but does not list it.", self._service.address, self._model)
+    def _look_up(self, models: Any) -> None:
+        try:
+            listed = models.list().data
+        except self._sdk.APIStatusError as error:
+            if error.status_code in (403, 404, 405):
+                return  # No list here, or none for this key: the first query will tell.
+            raise
+        except (ValueError, AttributeError):
+            return  # A list in another format.
+        if {self._model, f"{self._model}:latest"} & {entry.id for entry in listed or ()}:
+            return
+        # Aliases and deployments are not listed, so ask the model itself. A wrong name costs nothing.
+        self._create(PROBE, PROBE.answer_tokens)
+        log.warning("%s answers to '%s' but does not list it.", self._address, self._model)
 
 
 def _text(content: str | list[dict[str, Any]] | None) -> str:

@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from types import ModuleType
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from esstack.core.errors import ModelError, UsageError
-from esstack.models.llm.contracts import CUT_OFF, REFUSED, TIME_OUT, TOO_LONG
+from esstack.core.errors import ModelError, UsageError, import_extra
+from esstack.core.settings.sections import LlmSettings
+from esstack.models.llm.contracts import CUT_OFF, REFUSED, TIME_OUT, TOO_LONG, LlmBackend, Prompt, Reply
+from esstack.models.llm.window import ContextWindow
 
 LOOK_UP_SECONDS = 10
 NO_KEY = "no-key"  # The SDKs insist on a key, which a user's own server may not want.
@@ -33,14 +35,18 @@ def read_key(variable: str) -> str:
     return key
 
 
-class LlmService:
-    """`prefix` starts the service's variables; `missing_model` is the fix for an unknown model."""
+class LlmService(LlmBackend):
+    kind: ClassVar[str]
+    """As in a spec. In capitals, it starts the service's variables."""
+    title: ClassVar[str]
+    missing_model: ClassVar[str]
+    """The fix for an unknown `{model}`."""
+    _window: ContextWindow
 
-    def __init__(self, name: str, url: str, model: str, *, prefix: str, missing_model: str) -> None:
-        self._key_variable = f"{prefix}_API_KEY"
-        self._model, self._missing_model = model, missing_model
-        self.key = read_key(self._key_variable)
-        self.url = url
+    def __init__(self, model: str, url: str) -> None:
+        self._model = model
+        self._key_variable = f"{self.kind.upper()}_API_KEY"
+        self._key = read_key(self._key_variable)
         try:
             parts = urlsplit(url)
             valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -48,49 +54,29 @@ class LlmService:
             valid = False
         if not valid or not url.isprintable():
             raise UsageError(
-                f"The address for {name} must be a URL, such as http://localhost:8000. Set llm_url."
+                f"The address for {self.title} must be a URL, such as http://localhost:8000. Set llm_url."
             )
-        self._secrets = [secret for secret in (self.key, parts.password, parts.query) if secret]
-        self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        self._where = f"{name} at {self.address}"
+        self._secrets = [secret for secret in (self._key, parts.password, parts.query) if secret]
+        self._address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+        self._where = f"{self.title} at {self._address}"
 
-    def sdk_options(self, sdk: ModuleType, home_url: str, timeout: float) -> dict[str, Any]:
-        """The Anthropic and OpenAI clients take the same arguments."""
-        if not self.key and self.address == home_url:
-            raise UsageError(
-                f"{self._where} needs a key. Set {self._key_variable}, or llm_url for another server."
-            )
-        return {
-            "api_key": self.key or NO_KEY,
-            "base_url": self.url,
-            "timeout": timeout,
-            # A redirect would take the prompt to a server that the user did not name.
-            "http_client": sdk.DefaultHttpxClient(follow_redirects=False),
-        }
+    def fits(self, prompt: Prompt) -> bool:
+        return self._window.fits(prompt)
 
-    def check(self, look_up: Callable[[float], None], timeout: float) -> None:
-        """Before the first prompt. A busy service may recover; a silent one would stall every call."""
+    def complete(self, prompt: Prompt) -> Reply:
         try:
-            look_up(min(timeout, LOOK_UP_SECONDS))
+            with self._faults():
+                return self._reply(prompt, self._window.reply_tokens(prompt))
         except CallFailed as failure:
-            if str(failure) == TIME_OUT:
-                raise self.unreachable(TIME_OUT) from None
+            return Reply(failure=str(failure))
 
-    @contextmanager
-    def sdk_faults(self, sdk: ModuleType) -> Iterator[None]:
-        """They also raise the same errors, each from its own module."""
-        try:
-            yield
-        except sdk.APITimeoutError:
-            raise CallFailed(TIME_OUT) from None
-        except sdk.APIConnectionError as error:
-            if type(error.__cause__).__name__ == "ConnectError":
-                raise self.unreachable(str(error.__cause__)) from None
-            raise CallFailed("connection lost") from None
-        except sdk.APIStatusError as error:
-            raise self.rejection(error.status_code, error.message) from None
-        except (ValueError, TypeError, AttributeError, LookupError):  # They do not validate a 200's body.
-            raise self.foreign_reply() from None
+    @abstractmethod
+    def _reply(self, prompt: Prompt, limit: int) -> Reply:
+        """One call, in which the model may write `limit` tokens."""
+
+    @abstractmethod
+    def _faults(self) -> AbstractContextManager[None]:
+        """Turns the client library's errors into a `CallFailed` or a `ModelError`."""
 
     def rejection(self, status: int, message: str) -> CallFailed | ModelError:
         if status == 401:  # Not quoted: servers echo part of the key here.
@@ -100,7 +86,7 @@ class LlmService:
         if status == 404:
             return ModelError.impersonal(
                 f"{self._where} has no model '{self._model}', or the address is wrong (HTTP 404). "
-                f"{self._missing_model}"
+                f"{self.missing_model.format(model=self._model)}"
             )
         if REPLY_LIMIT.search(message):
             return ModelError(
@@ -137,3 +123,55 @@ class LlmService:
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return "".join(filter(str.isprintable, " ".join(text.split())))[:300]
+
+
+class SdkService(LlmService):
+    """The Anthropic and OpenAI clients take the same arguments, and raise the same errors."""
+
+    def __init__(self, model: str, settings: LlmSettings, home_url: str) -> None:
+        self._sdk = import_extra(self.kind, self.kind)
+        url = settings.llm_server(self.kind) or home_url
+        super().__init__(model, url)
+        if not self._key and self._address == home_url:
+            raise UsageError(
+                f"{self._where} needs a key. Set {self._key_variable}, or llm_url for another server."
+            )
+        self._client = self._sdk.Client(
+            api_key=self._key or NO_KEY,
+            base_url=url,
+            timeout=settings.llm_timeout,
+            # A redirect would take the prompt to a server that the user did not name.
+            http_client=self._sdk.DefaultHttpxClient(follow_redirects=False),
+        )
+        self._window = ContextWindow.for_reasoning(settings.llm_context)
+        self.identity = {"address": self._address, "window": self._window}
+        self._check(min(settings.llm_timeout, LOOK_UP_SECONDS))
+
+    def _check(self, timeout: float) -> None:
+        """Before the first prompt. A busy service may recover; a silent one would stall every call."""
+        models = self._client.with_options(timeout=timeout, max_retries=0).models
+        try:
+            with self._faults():
+                self._look_up(models)
+        except CallFailed as failure:
+            if str(failure) == TIME_OUT:
+                raise self.unreachable(TIME_OUT) from None
+
+    @abstractmethod
+    def _look_up(self, models: Any) -> None:
+        """Raises if the service says that it has no such model."""
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except self._sdk.APITimeoutError:
+            raise CallFailed(TIME_OUT) from None
+        except self._sdk.APIConnectionError as error:
+            if type(error.__cause__).__name__ == "ConnectError":
+                raise self.unreachable(str(error.__cause__)) from None
+            raise CallFailed("connection lost") from None
+        except self._sdk.APIStatusError as error:
+            raise self.rejection(error.status_code, error.message) from None
+        except (ValueError, TypeError, AttributeError, LookupError):  # They do not validate a 200's body.
+            raise self.foreign_reply() from None
