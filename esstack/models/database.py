@@ -9,11 +9,12 @@ from esstack.core.errors import ModelError
 
 
 @contextmanager
-def cache_transaction(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
+def cache_transaction(path: Path, *tables: str) -> Iterator[sqlite3.Connection]:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=120)) as database, database:
-            database.execute(schema)
+            for table in tables:
+                database.execute(table)
             yield database
     except (sqlite3.Error, OSError) as error:
         raise ModelError(
