@@ -19,8 +19,7 @@ from esstack.index.building.index_config import plan_recipe
 from esstack.index.building.kept_settings import BUILD_SETTINGS, FILE_SETTINGS, KeptSettings, earlier_settings
 from esstack.index.building.lease import Lease
 from esstack.index.building.ray_data import write_with_ray
-from esstack.index.building.threads import write_with_threads
-from esstack.index.building.writer import ChunkWriter, WriteCounts
+from esstack.index.building.writer import ChunkWriter, WriteCounts, write_with_threads
 from esstack.index.builds import Build
 from esstack.index.connection import Client
 from esstack.index.record import IndexRecord

@@ -1,6 +1,8 @@
 """Embeds and loads one chunk of products. Threads here and Ray workers elsewhere run this same code."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -17,6 +19,7 @@ from esstack.models.vector_cache import CachedEncoder
 T = TypeVar("T")
 CHUNK_PRODUCTS = 1000
 CHUNK_CHARACTERS = 1_000_000  # Keeps a request well below what a node with a small heap accepts.
+CHUNKS_IN_FLIGHT = 3
 MAX_IDS_KEPT = 5
 
 
@@ -88,3 +91,20 @@ def chunks(items: Iterable[T]) -> Iterator[list[T]]:
             chunk, characters = [], 0
     if chunk:
         yield chunk
+
+
+def write_with_threads(
+    products: Iterable[Product], writer: ChunkWriter
+) -> Generator[WriteCounts, None, None]:
+    """Runs the writer on this machine, so that reading, embedding and loading overlap."""
+    pending: deque[Future[WriteCounts]] = deque()
+    with ThreadPoolExecutor(CHUNKS_IN_FLIGHT, thread_name_prefix="esstack-ingest") as pool:
+        try:
+            for chunk in chunks(products):
+                if len(pending) == CHUNKS_IN_FLIGHT:
+                    yield pending.popleft().result()
+                pending.append(pool.submit(writer, chunk))
+            for future in pending:
+                yield future.result()
+        finally:
+            writer.stop()
