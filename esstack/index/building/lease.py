@@ -12,6 +12,7 @@ import secrets
 import socket
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,9 +23,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from esstack.core.errors import ServerError
+from esstack.core.files import locked, write_text
 from esstack.core.progress import log
 from esstack.index import builds
-from esstack.index.building.lock import changing
 from esstack.index.connection import Client
 from esstack.index.errors import RefusedError
 from esstack.index.mappings import load_mapping
@@ -70,6 +71,17 @@ class Lease:
                 f"Another command took '{self.name}' over, since this {self.holder.command} was paused or cut "
                 "off from the cluster. Run it again."
             )
+
+
+@contextmanager
+def changing(name: str, home: Path) -> Iterator[str]:
+    """Lets one command at a time from this home in. Yields the id by which the cluster knows the home."""
+    builds.check_name(name)
+    id_file = home / "locks" / f"{name}.id"
+    with locked(id_file.with_suffix(".lock"), f"changing '{name}'"):
+        if not id_file.exists():
+            write_text(id_file, uuid.uuid4().hex)
+        yield id_file.read_text()
 
 
 @contextmanager

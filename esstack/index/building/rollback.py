@@ -5,8 +5,7 @@ from pathlib import Path
 from esstack.core.errors import ServerError
 from esstack.core.progress import log
 from esstack.index import builds
-from esstack.index.building.lease import leased, require_no_lease
-from esstack.index.building.lock import changing
+from esstack.index.building.lease import changing, leased, require_no_lease
 from esstack.index.builds import Build
 from esstack.index.connection import Client
 from esstack.index.opening import missing_index

@@ -8,7 +8,7 @@ from pathlib import Path
 from esstack.core.errors import ServerError, UsageError
 from esstack.core.settings import Settings
 from esstack.index.building.ingest import add_up
-from esstack.index.building.lock import changing
+from esstack.index.building.lease import changing
 from esstack.index.building.writer import ChunkWriter, write_with_threads
 from esstack.index.builds import PREFIX, Build, count_documents, create_index, refusal_is_serverless
 from esstack.index.connection import Client

@@ -19,8 +19,7 @@ from esstack.index import builds
 from esstack.index.building.comparison import held_products
 from esstack.index.building.ingest import add_up
 from esstack.index.building.kept_settings import VALUE_SETTINGS, KeptSettings
-from esstack.index.building.lease import ConflictError, require_no_lease
-from esstack.index.building.lock import changing
+from esstack.index.building.lease import ConflictError, changing, require_no_lease
 from esstack.index.building.writer import ChunkWriter, WriteCounts, chunks
 from esstack.index.builds import Build
 from esstack.index.bulk import Versions, write_documents
