@@ -9,7 +9,7 @@ from typing import Any
 
 from esstack.core.errors import ServerError, UsageError
 from esstack.index.connection import Client
-from esstack.index.errors import RefusedError
+from esstack.index.errors import RefusedError, suppress_status
 from esstack.index.mappings import index_definition
 from esstack.index.record import IndexRecord
 
@@ -47,17 +47,14 @@ def check_name(name: str) -> None:
 
 
 def describe_indices(client: Client, pattern: str) -> dict[str, Any]:
-    try:
+    with suppress_status(404):
         reply = client.indices.get(
             index=pattern,
             filter_path="*.aliases,*.mappings,*.settings.index.uuid",
             ignore_unavailable="*" in pattern or None,  # One match being deleted must not hide the others.
         )
-    except RefusedError as refusal:
-        if refusal.status == 404:
-            return {}
-        raise
-    return dict(reply)
+        return dict(reply)
+    return {}
 
 
 def list_builds(client: Client, name: str | None = None) -> list[Build]:
@@ -89,15 +86,11 @@ def request_index(client: Client, index: str, definition: dict[str, Any]) -> Non
         client.indices.create(index=index, **definition)
     except RefusedError as refusal:
         settings = definition["settings"]
-        if refusal_is_serverless(refusal) and SHARD_SETTINGS & set(settings):
+        if refusal.serverless and SHARD_SETTINGS & set(settings):
             rest = {name: value for name, value in settings.items() if name not in SHARD_SETTINGS}
             request_index(client, index, definition | {"settings": rest})
         elif "already exists" not in refusal.reason:  # The name is new, so that was our own first try.
             raise
-
-
-def refusal_is_serverless(refusal: RefusedError) -> bool:
-    return "when running in serverless mode" in refusal.reason
 
 
 def create_index(client: Client, index: str, definition: dict[str, Any]) -> None:

@@ -1,16 +1,16 @@
 """Asks the server what it can do. No other module guesses from a version or a licence."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from esstack.core.languages import LANGUAGE_NAMES
 from esstack.index.connection import Client
-from esstack.index.errors import RefusedError
+from esstack.index.errors import RefusedError, suppress_status
 from esstack.index.requests import fused_search
 
 NO_INDEX = "esstack-.none*"  # A request is checked against the licence even if it matches no index.
 HIDDEN = "(not shown to this user)"
+UNAVAILABLE = 403, 404, 410  # To this login, or on this kind of cluster.
 
 
 def why_no_native_fusion(client: Client, index: str, method: str) -> str | None:
@@ -41,41 +41,32 @@ def missing_fusion(refusal: RefusedError) -> str | None:
 
 
 def has_analyzer(client: Client, language: str) -> bool:
-    if language not in LANGUAGE_NAMES:
-        return False
-    try:
-        client.indices.analyze(analyzer=LANGUAGE_NAMES[language], text="probe")
-    except RefusedError as refusal:
-        if refusal.status in (400, 403):  # Asking takes a privilege that ingest does not otherwise need.
-            return False
-        raise
-    return True
+    if language in LANGUAGE_NAMES:
+        with suppress_status(400, 403):  # Asking takes a privilege that ingest does not otherwise need.
+            client.indices.analyze(analyzer=LANGUAGE_NAMES[language], text="probe")
+            return True
+    return False
 
 
 def version(client: Client) -> str:
     """From `_nodes`, since the core distribution does not answer `GET /`."""
-    nodes = _monitored(lambda: client.nodes.info(filter_path="nodes.*.version")["nodes"])
-    return ", ".join(sorted({node["version"] for node in nodes.values()})) if nodes else HIDDEN
+    with suppress_status(*UNAVAILABLE):
+        nodes = client.nodes.info(filter_path="nodes.*.version")["nodes"]
+        return ", ".join(sorted({node["version"] for node in nodes.values()})) or HIDDEN
+    return HIDDEN
 
 
 def licence(client: Client) -> str:
-    held = _monitored(lambda: client.license.get()["license"])
-    return f"{held['type']} ({held['status']})" if held else HIDDEN
+    with suppress_status(*UNAVAILABLE):
+        if held := client.license.get()["license"]:
+            return f"{held['type']} ({held['status']})"
+    return HIDDEN
 
 
 def searches_served(client: Client) -> int | None:
     """By the busiest node since it started, if this user may know."""
-    path = "nodes.*.indices.search.query_total"
-    nodes = _monitored(
-        lambda: client.nodes.stats(metric="indices", index_metric="search", filter_path=path)["nodes"]
-    )
-    return max(node["indices"]["search"]["query_total"] for node in nodes.values()) if nodes else None
-
-
-def _monitored(ask: Callable[[], Any]) -> Any:
-    try:
-        return ask()
-    except RefusedError as refusal:
-        if refusal.status in (403, 404, 410):
-            return None
-        raise
+    with suppress_status(*UNAVAILABLE):
+        path = "nodes.*.indices.search.query_total"
+        nodes = client.nodes.stats(metric="indices", index_metric="search", filter_path=path)["nodes"]
+        return max((node["indices"]["search"]["query_total"] for node in nodes.values()), default=None)
+    return None

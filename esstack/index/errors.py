@@ -1,6 +1,7 @@
 """Turns what goes wrong with Elasticsearch into one message with its fix."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from esstack.core.errors import ServerError
@@ -16,6 +17,7 @@ class RefusedError(ServerError):
         self.reason = ": ".join(dict.fromkeys(_reasons(error))) or "no reason given"
         types = ", ".join(dict.fromkeys(_types(error))) or "no reason given"
         self.disk_full = "TOO_MANY_REQUESTS/12/" in self.reason or "No space left on device" in self.reason
+        self.serverless = "when running in serverless mode" in self.reason
         self.passing = status in RETRY_STATUSES and not self.disk_full
         super().__init__(
             f"Elasticsearch refused {subject} ({status}): {self.reason[:600]}.{self._fix()}",
@@ -37,6 +39,15 @@ class RefusedError(ServerError):
         if self.passing:
             return " It is overloaded or unwell, and retrying did not help: check the cluster's health."
         return ""
+
+
+@contextmanager
+def suppress_status(*statuses: int) -> Iterator[None]:
+    try:
+        yield
+    except RefusedError as refusal:
+        if refusal.status not in statuses:
+            raise
 
 
 def _reasons(error: Any) -> Iterator[str]:

@@ -10,7 +10,7 @@ from esstack.core.settings import Settings
 from esstack.index.building.ingest import add_up
 from esstack.index.building.lease import changing
 from esstack.index.building.writer import ChunkWriter, write_with_threads
-from esstack.index.builds import PREFIX, Build, count_documents, create_index, refusal_is_serverless
+from esstack.index.builds import PREFIX, Build, count_documents, create_index
 from esstack.index.connection import Client
 from esstack.index.errors import RefusedError
 from esstack.index.managed_index import ManagedIndex
@@ -85,7 +85,7 @@ def _set_bm25(client: Client, index: str, k1: float, b: float) -> None:
     try:
         client.indices.close(index=index)
     except RefusedError as refusal:
-        if refusal_is_serverless(refusal):
+        if refusal.serverless:
             raise UsageError(
                 "Trying BM25's k1 and b means closing a scratch index, which Elastic Cloud Serverless does not "
                 "allow. Tune without --bm25, or tune a copy of the catalogue on the local server."
