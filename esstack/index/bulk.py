@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
-
 from esstack.index.connection import Client
 from esstack.index.errors import RefusedError
+from esstack.index.requests import json_lines
 
 Versions = Mapping[str, Mapping[str, int]]
 """By id, the state that each document was read in. A write is refused with 409 if that has changed."""
@@ -60,9 +59,8 @@ def write_documents(
 
 
 def _operation(id: str, document: Any, versions: Versions | None) -> bytes:
-    line = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
     target = {"_id": id, **(versions or {}).get(id, {})}
     if document is None:
-        return orjson.dumps({"delete": target}, option=line)
+        return json_lines({"delete": target})
     action = {"create" if versions is not None and id not in versions else "index": target}
-    return orjson.dumps(action, option=line) + orjson.dumps(document, option=line)
+    return json_lines(action, document)

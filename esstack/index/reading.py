@@ -4,15 +4,12 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import orjson
-
 from esstack.core.errors import ServerError
 from esstack.index.connection import Client
 from esstack.index.errors import RefusedError
+from esstack.index.requests import Json, json_lines
 
 KEEP_ALIVE = "30m"  # A page may have to be embedded before the next is asked for.
-
-
 REPLY_PARTS = ",".join(
     f"responses.{part}"
     for part in (
@@ -28,25 +25,23 @@ REPLY_PARTS = ",".join(
 )
 
 
-Search = tuple[str, dict[str, Any], dict[str, Any]]
+Search = tuple[str, Json, Json]
 """The subject, which names a search that fails; the header; and the body."""
 
 
-def multi_search(client: Client, searches: Sequence[Search]) -> list[list[dict[str, Any]]]:
-    return [reply.get("hits", {}).get("hits", []) for reply in multi_search_replies(client, searches)]
+def multi_search(client: Client, searches: Sequence[Search]) -> list[list[Json]]:
+    return [_hits(reply) for reply in multi_search_replies(client, searches)]
 
 
-def multi_search_replies(client: Client, searches: Sequence[Search]) -> list[dict[str, Any]]:
+def multi_search_replies(client: Client, searches: Sequence[Search]) -> list[Json]:
     lines = b"".join(
-        orjson.dumps(part, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
-        for _, header, body in searches
-        for part in (header | {"allow_partial_search_results": False}, body)
+        json_lines(header | {"allow_partial_search_results": False}, body) for _, header, body in searches
     )
 
-    def search() -> list[dict[str, Any]]:
+    def search() -> list[Json]:
         replies = client.msearch(searches=[lines], filter_path=REPLY_PARTS)["responses"]  # type: ignore[list-item]
         for reply, (subject, _, _) in zip(replies, searches, strict=True):
-            complete_hits(reply, subject)
+            _require_complete(reply, subject)
         return list(replies)
 
     return client.retrying(search) if searches else []
@@ -54,15 +49,15 @@ def multi_search_replies(client: Client, searches: Sequence[Search]) -> list[dic
 
 def get_sources(
     client: Client, index: str, ids: Sequence[str], fields: Sequence[str] | None = None
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, Json]:
     """The documents that exist, by id."""
     return {id: document["_source"] for id, document in get_documents(client, index, ids, fields).items()}
 
 
 def get_documents(
     client: Client, index: str, ids: Sequence[str], fields: Sequence[str] | None
-) -> dict[str, dict[str, Any]]:
-    def get() -> dict[str, dict[str, Any]]:
+) -> dict[str, Json]:
+    def get() -> dict[str, Json]:
         documents = client.mget(index=index, ids=ids, source_includes=fields)["docs"]
         for document in documents:
             if "error" in document:
@@ -73,7 +68,7 @@ def get_documents(
     return client.retrying(get) if ids else {}
 
 
-def scan(client: Client, index: str, *, page: int = 1000, **search: Any) -> Iterator[dict[str, Any]]:
+def scan(client: Client, index: str, *, page: int = 1000, **search: Any) -> Iterator[Json]:
     """Every hit, as the index was at the start."""
     snapshot = client.open_point_in_time(index=index, keep_alive=KEEP_ALIVE)["id"]
     try:
@@ -88,7 +83,8 @@ def scan(client: Client, index: str, *, page: int = 1000, **search: Any) -> Iter
                 allow_partial_search_results=False,
                 **search,
             )
-            snapshot, hits = reply.get("pit_id", snapshot), complete_hits(reply.body, f"reading {index}")
+            _require_complete(reply.body, f"reading {index}")
+            snapshot, hits = reply.get("pit_id", snapshot), _hits(reply.body)
             if not hits:
                 return
             yield from hits
@@ -98,7 +94,7 @@ def scan(client: Client, index: str, *, page: int = 1000, **search: Any) -> Iter
             client.close_point_in_time(id=snapshot)
 
 
-def complete_hits(reply: dict[str, Any], subject: str) -> list[dict[str, Any]]:
+def _require_complete(reply: Json, subject: str) -> None:
     if "error" in reply:
         raise RefusedError(reply.get("status", 500), reply["error"], subject)
     if reply.get("timed_out"):
@@ -109,5 +105,8 @@ def complete_hits(reply: dict[str, Any], subject: str) -> list[dict[str, Any]]:
         raise RefusedError(
             503, {"reason": "some shards failed", "root_cause": shards.get("failures", [])}, subject
         )
-    hits: list[dict[str, Any]] = reply.get("hits", {}).get("hits", [])
+
+
+def _hits(reply: Json) -> list[Json]:
+    hits: list[Json] = reply.get("hits", {}).get("hits", [])
     return hits

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+import orjson
+
 from esstack.core.settings.sections import MAX_DEPTH
 from esstack.index.analysis import LETTER
 
@@ -65,3 +67,9 @@ def fused_search(
         for retriever, weight in zip(retrievers, weights, strict=True)
     ]
     return {"retriever": {"linear": {"retrievers": children, "rank_window_size": window}}}
+
+
+def json_lines(*parts: Json) -> bytes:
+    """The body of a bulk request, or of several searches."""
+    options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+    return b"".join(orjson.dumps(part, option=options) for part in parts)
