@@ -1,6 +1,5 @@
 """Quepid's exports of ratings, a whole case, RRE and a book. Its other CSV exports are ordinary tables."""
 
-import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,7 @@ import orjson
 from esstack.core.errors import DataError
 from esstack.core.field_names import Roles
 from esstack.core.progress import log
-from esstack.data.tables.streams import format_suffix, open_bytes, reading, text_encoding
+from esstack.data.tables.streams import format_suffix, open_text, text_encoding
 from esstack.data.tables.table import Cells, CutOffError, Dialect, Rows, Table, table_from_objects
 
 PAIR_COLUMNS = ["query", "docid"]
@@ -23,7 +22,7 @@ def read_quepid(path: Path, dialect: Dialect) -> Table | None:
     """As a table of query, id and grade; None if the file is no such export."""
     if format_suffix(path) != ".json":
         return None
-    with reading(path), io.TextIOWrapper(open_bytes(path), text_encoding(path, dialect)) as stream:
+    with open_text(path, text_encoding(path, dialect)) as stream:
         text = stream.read().removeprefix("\ufeff")
     try:
         export = orjson.loads(text)

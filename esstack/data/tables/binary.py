@@ -7,7 +7,6 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,7 @@ from esstack.core.errors import DataError
 from esstack.core.progress import log
 from esstack.data.tables.parquet import parquet_columns, parquet_rows
 from esstack.data.tables.streams import DECOMPRESSORS, open_bytes, reading
-from esstack.data.tables.table import (
-    HEADER_SEARCH_ROWS,
-    Dialect,
-    Table,
-    header_fit,
-    table_from_grid,
-    table_from_objects,
-)
+from esstack.data.tables.table import Dialect, Table, best_header_fit, table_from_grid, table_from_objects
 
 MAX_XLSX_TEXT = 400 << 20
 
@@ -53,13 +45,7 @@ def read_parquet(path: Path, dialect: Dialect) -> Table:
 
 def read_xlsx(path: Path, dialect: Dialect) -> Table:
     with _workbook(path) as book:
-        fits = {
-            sheet.title: max(
-                (header_fit(row, dialect.known) for row in islice(_cells(sheet), HEADER_SEARCH_ROWS)),
-                default=(0, 0),
-            )
-            for sheet in book.worksheets
-        }
+        fits = {sheet.title: best_header_fit(_cells(sheet), dialect.known) for sheet in book.worksheets}
     name = dialect.sheet or max(fits, key=fits.__getitem__)
     if name not in fits or (not dialect.sheet and list(fits.values()).count(fits[name]) > 1):
         raise DataError(f"{path.name} has the sheets {', '.join(fits)}. Choose one with --sheet.")

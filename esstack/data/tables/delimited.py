@@ -4,7 +4,6 @@ import csv
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from esstack.core.errors import DataError
 from esstack.data.tables.streams import not_text, text_encoding, text_lines
@@ -14,7 +13,7 @@ from esstack.data.tables.table import (
     Dialect,
     Table,
     UnendedRow,
-    header_fit,
+    best_header_fit,
     table_from_grid,
 )
 
@@ -32,11 +31,9 @@ def read_delimited(path: Path, dialect: Dialect) -> Table:
 
     def fit(delimiter: str) -> tuple[int, int]:
         rows = (row for line in top for row in csv.reader([line], delimiter=delimiter))
-        return max((header_fit(row, dialect.known) for row in rows), default=(0, 0))
+        return best_header_fit(rows, dialect.known)
 
     delimiter = max(DELIMITERS, key=fit)
-
-    quoting: Any = csv.QUOTE_MINIMAL if dialect.quotes else csv.QUOTE_NONE
 
     def grid() -> Iterator[list[str]]:
         last_line = ""
@@ -47,7 +44,7 @@ def read_delimited(path: Path, dialect: Dialect) -> Table:
                 yield last_line
 
         # Strict, or a quote that is never closed would swallow the rows after it.
-        reader = csv.reader(lines(), delimiter=delimiter, strict=True, skipinitialspace=True, quoting=quoting)
+        reader = dialect.csv_reader(lines(), delimiter, strict=True)
         line = 0
         try:
             for row in reader:

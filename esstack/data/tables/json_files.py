@@ -1,6 +1,5 @@
 """JSON Lines, a JSON list of objects, or an object that holds such a list."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ import orjson
 from esstack.core.errors import DataError
 from esstack.core.field_names import column_name
 from esstack.core.progress import log
-from esstack.data.tables.streams import open_bytes, reading, text_encoding, text_lines
+from esstack.data.tables.streams import open_text, text_encoding, text_lines
 from esstack.data.tables.table import MAX_NESTING, Dialect, Table, table_from_objects
 
 LIST_NAMES = {
@@ -88,7 +87,7 @@ def _list_prefix(path: Path, encoding: str, dialect: Dialect) -> str:
 @contextmanager
 def _utf8(path: Path, encoding: str) -> Iterator[Any]:
     try:
-        with reading(path), io.TextIOWrapper(open_bytes(path), encoding) as text:
+        with open_text(path, encoding) as text:
             yield SimpleNamespace(read=lambda size: text.read(size).removeprefix("\ufeff").encode())
     except ijson.JSONError as error:
         raise DataError(f"{path.name} is not valid JSON: {' '.join(str(error).split())[:200]}") from None

@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from esstack.core.errors import DataError
 from esstack.data.tables.streams import format_suffix, not_text, text_encoding, text_lines
@@ -13,18 +12,14 @@ from esstack.data.tables.table import Dialect, tidy
 def plain_rows(path: Path, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
     """The number and the filled cells of each line that has any. Only in a CSV or TSV file are there several."""
     has_cells = format_suffix(path) in (".csv", ".tsv")
-    quoting: Any = csv.QUOTE_MINIMAL if dialect.quotes else csv.QUOTE_NONE
-
-    def split(line: str, delimiter: str) -> list[str]:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, quoting=quoting))
-
     for number, line in enumerate(text_lines(path, text_encoding(path, dialect)), 1):
         if number == 1 and "\0" in line.rstrip("\0\r\n"):
             raise not_text(path)
         if number == 1 and line.startswith("sep="):  # A hint for Excel.
             continue
         try:
-            cells = max((split(line, delimiter) for delimiter in ",;\t"), key=len) if has_cells else [line]
+            splits = (next(dialect.csv_reader([line], delimiter)) for delimiter in ",;\t")
+            cells = max(splits, key=len) if has_cells else [line]
         except csv.Error as error:
             raise DataError(f"{path.name}, line {number}: {error}.") from None
         if filled := tidy(cells):

@@ -134,8 +134,14 @@ def _has_utf8_cell(block: bytes) -> bool:
     return any(cell.decode(errors="ignore").encode() == cell for cell in cells)
 
 
+@contextmanager
+def open_text(path: Path, encoding: str, newline: str | None = None) -> Iterator[IO[str]]:
+    with reading(path), io.TextIOWrapper(open_bytes(path), encoding, newline=newline) as text:
+        yield text
+
+
 def text_lines(path: Path, encoding: str) -> Iterator[str]:
-    with reading(path), io.TextIOWrapper(open_bytes(path), encoding, newline="") as text:
+    with open_text(path, encoding, newline="") as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
             if len(line) > MAX_ROW_CHARACTERS:
                 raise DataError(

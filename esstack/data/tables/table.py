@@ -1,5 +1,6 @@
 """What every file format is read into."""
 
+import csv
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -69,6 +70,10 @@ class Dialect:
             settings.encoding, settings.decimal, settings.dates, settings.sheet, settings.quotes, language
         )
 
+    def csv_reader(self, lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
+        quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        return csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True, quoting=quoting)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -87,6 +92,10 @@ def header_fit(row: Sequence[Any], known: Collection[str]) -> tuple[int, int]:
     """The header is the early row that names the most known columns, then the widest."""
     names = {column_name(str(cell)[:200]).replace("_", "") for cell in row if cell is not None} - {""}
     return len(names & {name.replace("_", "") for name in known}), len(names)
+
+
+def best_header_fit(rows: Iterable[Sequence[Any]], known: Collection[str]) -> tuple[int, int]:
+    return max((header_fit(row, known) for row in islice(rows, HEADER_SEARCH_ROWS)), default=(0, 0))
 
 
 def has_header(lines: Iterable[str], roles: Roles) -> bool:
