@@ -8,12 +8,13 @@ from pathlib import Path
 from esstack.core.errors import DataError, UsageError
 from esstack.core.field_names import Roles, column_name, match_roles
 from esstack.core.progress import log
-from esstack.data.tables.binary import read_parquet, read_xlsx
 from esstack.data.tables.delimited import read_delimited
 from esstack.data.tables.in_memory import Source
 from esstack.data.tables.json_files import read_json, read_json_lines
+from esstack.data.tables.parquet import read_parquet
 from esstack.data.tables.streams import format_suffix
 from esstack.data.tables.table import Dialect, Table, table_from_objects
+from esstack.data.tables.xlsx import read_xlsx
 
 FORMATS: dict[str, Callable[[Path, Dialect], Table]] = {
     ".json": read_json,

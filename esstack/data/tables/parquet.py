@@ -5,8 +5,34 @@ from pathlib import Path
 from typing import Any
 
 from esstack.core.errors import DataError
+from esstack.data.tables.streams import unpacked
+from esstack.data.tables.table import Dialect, Table, table_from_objects
 
 Row = dict[str, Any]
+
+
+def read_parquet(path: Path, dialect: Dialect) -> Table:
+    def objects() -> Iterator[tuple[int, Any]]:
+        with unpacked(path) as file:
+            columns = [name for name in parquet_columns(file) if not name.startswith("__index_level_")]
+            for number, row in enumerate(parquet_rows(file, columns), 1):
+                yield number, {name: decoded(name, cell) for name, cell in row.items()}
+
+    def decoded(column: str, cell: Any) -> Any:
+        """Some writers store text as plain bytes."""
+        if isinstance(cell, dict):
+            return {key: decoded(column, part) for key, part in cell.items()}
+        if isinstance(cell, list):
+            return [decoded(column, part) for part in cell]
+        try:
+            return cell.decode(dialect.encoding or "utf-8") if isinstance(cell, bytes) else cell
+        except UnicodeError:
+            raise DataError(
+                f"The column {column} of {path.name} holds bytes that are not {dialect.encoding or 'UTF-8'} text. "
+                "Name their --encoding, or save the file without that column."
+            ) from None
+
+    return table_from_objects(path.name, objects, "row")
 
 
 def parquet_columns(path: Path) -> list[str]:

@@ -6,6 +6,8 @@ import gzip
 import io
 import lzma
 import re
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -148,3 +150,16 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
                     f"{path.name}, line {number} is over the limit of {MAX_ROW_CHARACTERS:,} characters."
                 )
             yield line.removeprefix("\ufeff")
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Path]:
+    """Parquet and xlsx are read out of order, which a compressed stream cannot do."""
+    with reading(path):
+        if path.suffix.lower() not in DECOMPRESSORS:
+            yield path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            with open_bytes(path) as source, Path(folder, path.stem).open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+            yield Path(folder, path.stem)

@@ -1,8 +1,6 @@
-"""Parquet and xlsx."""
+"""Excel workbooks."""
 
 import re
-import shutil
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -12,35 +10,10 @@ from typing import Any
 
 from esstack.core.errors import DataError
 from esstack.core.progress import log
-from esstack.data.tables.parquet import parquet_columns, parquet_rows
-from esstack.data.tables.streams import DECOMPRESSORS, open_bytes, reading
-from esstack.data.tables.table import Dialect, Table, best_header_fit, table_from_grid, table_from_objects
+from esstack.data.tables.streams import unpacked
+from esstack.data.tables.table import Dialect, Table, best_header_fit, table_from_grid
 
 MAX_XLSX_TEXT = 400 << 20
-
-
-def read_parquet(path: Path, dialect: Dialect) -> Table:
-    def objects() -> Iterator[tuple[int, Any]]:
-        with _unpacked(path) as file:
-            columns = [name for name in parquet_columns(file) if not name.startswith("__index_level_")]
-            for number, row in enumerate(parquet_rows(file, columns), 1):
-                yield number, {name: decoded(name, cell) for name, cell in row.items()}
-
-    def decoded(column: str, cell: Any) -> Any:
-        """Some writers store text as plain bytes."""
-        if isinstance(cell, dict):
-            return {key: decoded(column, part) for key, part in cell.items()}
-        if isinstance(cell, list):
-            return [decoded(column, part) for part in cell]
-        try:
-            return cell.decode(dialect.encoding or "utf-8") if isinstance(cell, bytes) else cell
-        except UnicodeError:
-            raise DataError(
-                f"The column {column} of {path.name} holds bytes that are not {dialect.encoding or 'UTF-8'} text. "
-                "Name their --encoding, or save the file without that column."
-            ) from None
-
-    return table_from_objects(path.name, objects, "row")
 
 
 def read_xlsx(path: Path, dialect: Dialect) -> Table:
@@ -80,7 +53,7 @@ def _workbook(path: Path) -> Iterator[Any]:
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions that it skips.
-    with _unpacked(path) as file, file.open("rb") as stream:
+    with unpacked(path) as file, file.open("rb") as stream:
         try:
             # Rows are streamed, but a workbook keeps its distinct texts in one table, which is held whole.
             with zipfile.ZipFile(stream) as archive:
@@ -95,16 +68,3 @@ def _workbook(path: Path) -> Iterator[Any]:
                 yield book
         except (SyntaxError, ValueError, TypeError) as error:
             raise DataError(f"{path.name} is not a readable xlsx workbook: {error}") from None
-
-
-@contextmanager
-def _unpacked(path: Path) -> Iterator[Path]:
-    """These formats are read out of order, which a compressed stream cannot do."""
-    with reading(path):
-        if path.suffix.lower() not in DECOMPRESSORS:
-            yield path
-            return
-        with tempfile.TemporaryDirectory() as folder:
-            with open_bytes(path) as source, Path(folder, path.stem).open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-            yield Path(folder, path.stem)
