@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
@@ -35,6 +36,7 @@ NUMBERS = {
 TIME = r"(?:,?[ T]+(\d{1,2}):(\d\d)(?::(\d\d))?\s*([AP]M)?)?"
 NUMERIC_DATE = re.compile(rf"(\d{{1,2}}|\d{{4}})([./-])(\d{{1,2}})\2(\d{{4}}|\d{{1,2}}){TIME}", re.IGNORECASE)
 NAMED_MONTH_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+DATE_ORDERS = ("dmy", "mdy")
 SERIAL_DATE = re.compile(r"[2-7]\d{4}([.,]\d+)?")
 """Days since SERIAL_EPOCH, which is how a spreadsheet holds a date: from 1954 to 2119."""
 SERIAL_EPOCH = datetime(1899, 12, 30)
@@ -76,23 +78,19 @@ def date_readings(text: str) -> dict[str, str]:
     """ISO text, by the order (`dmy` or `mdy`) under which the date is valid."""
     if SERIAL_DATE.fullmatch(text):
         seconds = round(float(text.replace(",", ".")) * 86_400)
-        return dict.fromkeys(("dmy", "mdy"), _iso(SERIAL_EPOCH + timedelta(seconds=seconds)))
+        return dict.fromkeys(DATE_ORDERS, _iso(SERIAL_EPOCH + timedelta(seconds=seconds)))
     if not 6 <= len(text) <= 40:
         return {}
     if re.match(r"\d{4}-\d\d-\d\d", text):
         try:
-            return dict.fromkeys(("dmy", "mdy"), _iso(datetime.fromisoformat(text)))
+            return dict.fromkeys(DATE_ORDERS, _iso(datetime.fromisoformat(text)))
         except ValueError:
             return {}
     if match := NUMERIC_DATE.fullmatch(text):
         return _numeric_date(match)
     for layout in NAMED_MONTH_FORMATS if text[-2:].isdigit() else ():
-        try:
-            return dict.fromkeys(
-                ("dmy", "mdy"), _iso(datetime.strptime(re.sub(r"[-,. ]+", " ", text), layout))
-            )
-        except ValueError:
-            continue
+        with suppress(ValueError):
+            return dict.fromkeys(DATE_ORDERS, _iso(datetime.strptime(re.sub(r"[-,. ]+", " ", text), layout)))
     return {}
 
 
@@ -102,7 +100,7 @@ def _numeric_date(match: re.Match[str]) -> dict[str, str]:
     if match[8]:
         hour = hour % 12 + 12 * (match[8].upper() == "PM")
     if len(first) == 4:
-        orders = dict.fromkeys(("dmy", "mdy"), (first, second, third))
+        orders = dict.fromkeys(DATE_ORDERS, (first, second, third))
     elif len(third) == 4 or (len(third) == 2 and (separator == "/" or len(first + second) == 4)):
         year = third if len(third) == 4 else ("20" if third < "69" else "19") + third
         # Nobody writes the month first with dots.
@@ -111,10 +109,8 @@ def _numeric_date(match: re.Match[str]) -> dict[str, str]:
         return {}
     readings = {}
     for order, (year, month, day) in orders.items():
-        try:
+        with suppress(ValueError):
             readings[order] = _iso(datetime(int(year), int(month), int(day), hour, minute, seconds))
-        except ValueError:
-            continue
     return readings
 
 
