@@ -34,12 +34,17 @@ KINDS: dict[str, AttributeType] = {
 }
 LARGEST = {**dict.fromkeys(("byte", "short", "integer"), 2**31 - 1), "long": 2**63 - 1}
 
+TextFields = tuple[list[str], dict[str, list[str]]]
+"""The fields to search, with any boosts, and the fields that make up each part of a product."""
+
 
 class ExternalMapping:
     def __init__(self, index: str, mappings: Sequence[Json]) -> None:
         """An alias or a pattern has one mapping for each of its indices."""
         self._index = index
         self.leaves = {path: leaf for mapping in mappings for path, leaf in _leaves(mapping, "")}
+        self._readable = {path: leaf for path, leaf in self.leaves.items() if leaf.get("type") in KINDS}
+        self._strings = [path for path, leaf in self._readable.items() if KINDS[leaf["type"]] == "keyword"]
         self._runtime = {
             path: leaf for mapping in mappings for path, leaf in mapping.get("runtime", {}).items()
         }
@@ -56,28 +61,11 @@ class ExternalMapping:
         return leaf
 
     def fields(self) -> dict[str, Field]:
-        fields = {}
-        for path, leaf in self.leaves.items():
-            if leaf.get("type") in TEXT_TYPES:
-                exact = next(
-                    (
-                        name
-                        for name, sub in leaf.get("fields", {}).items()
-                        if sub["type"] == "keyword" and "normalizer" not in sub
-                    ),
-                    None,
-                )
-                fields[path] = (
-                    _field(f"{path}.{exact}", leaf["fields"][exact]) if exact else _field(path, leaf)
-                )
-            elif leaf.get("type") in KINDS:
-                fields[path] = _field(path, leaf)
-        return fields
+        return {path: _exact_field(path, leaf) for path, leaf in self._readable.items()}
 
     def unsearchable(self) -> set[str]:
         """Fields that are only stored. They can be read, but one of them in a query fails it."""
-        known = {path: leaf for path, leaf in self.leaves.items() if leaf.get("type") in KINDS}
-        return {path for path, leaf in known.items() if not _field(path, leaf).searchable}
+        return {path for path, leaf in self._readable.items() if not _field(path, leaf).searchable}
 
     def unread(self) -> list[str]:
         return [
@@ -133,24 +121,24 @@ class ExternalMapping:
         found = (path for one in patterns for path in names if any(fnmatchcase(n, one) for n in names[path]))
         return [path for path in dict.fromkeys(found) if path not in copies]
 
-    def text_fields(
-        self, named: Sequence[str], templated: Sequence[str]
-    ) -> tuple[list[str], dict[str, list[str]]]:
-        """The fields to search, with any boosts, and the fields that make up each part of a product."""
-        wordy = [path for path, leaf in self.leaves.items() if KINDS.get(leaf.get("type", "")) == "keyword"]
-        if not named:
-            roles = _roles(wordy)
-            rest = [path for path in self.text_behind(templated) if path not in roles.values()]
-            if rest and "title" not in roles:
-                roles = {"title": rest.pop(0)} | roles
-            if not {"title", "description"} & set(roles):
-                raise UsageError(
-                    f"esstack did not make '{self._index}', and cannot tell which fields hold its text. Name "
-                    f"them, title first, with --text-fields. It has: {', '.join(wordy) or 'no text field'}."
-                )
-            searched = [f"{path}^2" if role == "title" else path for role, path in roles.items()]
-            parts = {role: [path] for role, path in roles.items()}
-            return searched + rest, parts | {"description": parts.get("description", []) + rest}
+    def text_fields(self, named: Sequence[str], templated: Sequence[str]) -> TextFields:
+        return self._named_text(named) if named else self._guessed_text(templated)
+
+    def _guessed_text(self, templated: Sequence[str]) -> TextFields:
+        roles = _roles(self._strings)
+        rest = [path for path in self.text_behind(templated) if path not in roles.values()]
+        if rest and "title" not in roles:
+            roles = {"title": rest.pop(0)} | roles
+        if not {"title", "description"} & set(roles):
+            raise UsageError(
+                f"esstack did not make '{self._index}', and cannot tell which fields hold its text. Name "
+                f"them, title first, with --text-fields. It has: {', '.join(self._strings) or 'no text field'}."
+            )
+        searched = [f"{path}^2" if role == "title" else path for role, path in roles.items()]
+        parts = {role: [path] for role, path in roles.items()}
+        return searched + rest, parts | {"description": parts.get("description", []) + rest}
+
+    def _named_text(self, named: Sequence[str]) -> TextFields:
         paths = []
         for field in named:
             path = field.partition("^")[0]
@@ -161,7 +149,9 @@ class ExternalMapping:
         rest = [path for path in others if [path] not in parts.values()]
         # Read though not searched, so that they keep their names in a copy.
         parts = {
-            role: [path] for role, path in _roles(wordy).items() if role in LIST_FIELDS and path not in paths
+            role: [path]
+            for role, path in _roles(self._strings).items()
+            if role in LIST_FIELDS and path not in paths
         } | parts
         return list(named), parts | {"title": [title], "description": parts.get("description", []) + rest}
 
@@ -172,6 +162,15 @@ def _field(path: str, leaf: Json) -> Field:
     searchable = leaf.get("index", True) or has_doc_values
     largest = LARGEST.get(leaf["type"], math.inf)
     return Field(KINDS[leaf["type"]], path, None, analysed, searchable, has_doc_values, largest)
+
+
+def _exact_field(path: str, leaf: Json) -> Field:
+    """Text is filtered on through a keyword subfield, if one holds it unaltered."""
+    if leaf["type"] in TEXT_TYPES:
+        for name, subfield in leaf.get("fields", {}).items():
+            if subfield["type"] == "keyword" and "normalizer" not in subfield:
+                return _field(f"{path}.{name}", subfield)
+    return _field(path, leaf)
 
 
 def _roles(paths: Sequence[str]) -> dict[str, str]:
