@@ -129,7 +129,7 @@ def count_documents(client: Client, index: str) -> int:
 def save_record(client: Client, build: Build, **changes: Any) -> Build:
     record = build.record.model_copy(update=changes)
     client.indices.put_mapping(index=build.index, meta=record.meta())
-    return Build(build.index, record, build.serving)
+    return replace(build, record=record)
 
 
 def publish(client: Client, build: Build, condition: dict[str, Any]) -> None:

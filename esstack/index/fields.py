@@ -97,9 +97,8 @@ def _typed(condition: Filter, kind: str) -> Any:
             return BOOLEANS[text.lower()]
         if kind == "date":
             moment = datetime.fromisoformat(text).isoformat()
-            return (
-                moment if len(text) > 10 else moment[:10]
-            )  # The server takes a bare date for the whole day.
+            # The server takes a bare date for the whole day.
+            return moment if len(text) > 10 else moment[:10]
         if math.isfinite(number := float(text)):
             return number
     except (KeyError, ValueError):

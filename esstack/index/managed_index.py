@@ -88,9 +88,8 @@ class ManagedIndex(SearchIndex):
         return {name: self.lexical_query(request, {name: 1}) for name in ("all", *TEXT_FIELDS)}
 
     def tie_break(self) -> Json:
-        return {
-            "sort": ["_score", "id"]
-        }  # Else it is the order of loading, which differs from build to build.
+        # Else it is the order of loading, which differs from build to build.
+        return {"sort": ["_score", "id"]}
 
     def check_encoder(self, model: str, weights_hash: str, encode: Encode, document_prompt: str) -> None:
         self.recipe.embedding.check(model, weights_hash, encode)

@@ -84,12 +84,10 @@ def to_document(product: Product, embedded_text: str, vector: Any, recipe: Index
 
 
 def to_product(source: dict[str, Any]) -> Product:
-    lists = {
-        name: LIST_SEPARATOR.join(source[name]) for name in LIST_FIELDS if isinstance(source.get(name), list)
-    }
-    values: dict[str, Any] = {
-        name: lists.get(name, source[name]) for name in PRODUCT_FIELDS if name in source
-    }
+    values = {name: source[name] for name in PRODUCT_FIELDS if name in source}
+    for name in LIST_FIELDS:
+        if isinstance(values.get(name), list):
+            values[name] = LIST_SEPARATOR.join(values[name])
     return Product(**values)
 
 
