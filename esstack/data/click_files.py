@@ -50,11 +50,11 @@ def read_clicks(
 
 
 def _from_service(path: Path) -> Clicks:
-    searches, gatherer = read_searches(path), ClickLogBuilder()
+    searches, builder = read_searches(path), ClickLogBuilder()
     swapped = [at for at, search in enumerate(searches) if "swapped_with" in search.attributes]
     for at, search in enumerate(searches):
         notes = search.attributes
-        query = gatherer.query(search.text, notes.get("locale", ""), notes.get("filters", ()))
+        query = builder.query(search.text, notes.get("locale", ""), notes.get("filters", ()))
         # The searches that were left alone while swaps ran are the experiment's control group.
         in_experiment = (
             swapped and swapped[0] <= at <= swapped[-1] and not (notes.get("stage") or notes.get("teams"))
@@ -62,7 +62,7 @@ def _from_service(path: Path) -> Clicks:
         other = notes.get("swapped_with", 1)
         for position, id in enumerate(search.ids, notes.get("offset", 0) + 1):
             ranked = {1: other, other: 1}.get(position, position)
-            gatherer.add(
+            builder.add(
                 query,
                 id,
                 UNKNOWN if notes.get("sort") else position,  # By price, a position means something else.
@@ -74,7 +74,7 @@ def _from_service(path: Path) -> Clicks:
                 sum(reward for action, reward in REWARDS.items() if (action, id) in search.events),
                 search.time,
             )
-    return gatherer.finish(path.name)
+    return builder.finish(path.name)
 
 
 def _from_table(
@@ -86,8 +86,8 @@ def _from_table(
     report_roles(table, roles)
     if "clicks" not in roles:
         log.warning("%s has no column of clicks, so every row counts as one.", path.name)
-    gatherer, times, left_out, repeats = ClickLogBuilder(), dict[str, tuple[int, int]](), 0, 0
-    query_of = _query_reader(table, roles, dialect, gatherer)
+    builder, times, left_out, repeats = ClickLogBuilder(), dict[str, tuple[int, int]](), 0, 0
+    query_of = _query_reader(table, roles, dialect, builder)
     for number, cells in table.rows():
         row = {role: as_text(cells[name]) for role, name in roles.items() if name in cells}
         if "id" not in row or ("time" in roles and "time" not in row):
@@ -108,9 +108,7 @@ def _from_table(
         query = query_of(number, cells) if "query" in row else UNKNOWN
         if shown:
             visitor = row.get("visitor", "")
-            gatherer.add(
-                query, row["id"], position, visitor, UNKNOWN, shown, counts["clicks"], reward, moment
-            )
+            builder.add(query, row["id"], position, visitor, UNKNOWN, shown, counts["clicks"], reward, moment)
     if repeats:
         log.warning(
             "%s rows have several clicks, and count as one impression with one. If they are sums, name the "
@@ -119,7 +117,7 @@ def _from_table(
         )
     if left_out:
         log.warning("%s rows of %s have no product or no time, and are left out.", f"{left_out:,}", path.name)
-    clicks = gatherer.finish(path.name)
+    clicks = builder.finish(path.name)
     seconds = _seconds(times, table, roles["time"], dialect) if "time" in roles else np.array([np.nan])
     from_zero = bool((clicks.position == 0).any())
     if from_zero:
@@ -132,7 +130,7 @@ def _from_table(
 
 
 def _query_reader(
-    table: Table, roles: Mapping[str, str], dialect: Dialect, gatherer: ClickLogBuilder
+    table: Table, roles: Mapping[str, str], dialect: Dialect, builder: ClickLogBuilder
 ) -> Callable[[int, Cells], int]:
     asking = {role: roles[role] for role in ASKING if role in roles}
     reader, known = QueryColumns(table, asking, dialect), dict[str, int]()
@@ -141,7 +139,7 @@ def _query_reader(
         own = [(name, cells.get(name)) for name in asking.values()]
         if (key := repr(own)) not in known:
             query = reader.query(number, Cells(own))
-            known[key] = gatherer.query(query.text, query.locale, query.filters)
+            known[key] = builder.query(query.text, query.locale, query.filters)
         return known[key]
 
     return query_of

@@ -14,7 +14,7 @@ from esstack.core.files import write_text
 from esstack.models.cards import query_key
 
 POPULARITY_FILE = "popularity.json"
-DOUBT = 3.0  # So many expected clicks count as much as the belief that a product is average.
+PRIOR_CLICKS = 3.0  # So many expected clicks count as much as the belief that a product is average.
 
 Tally = Mapping[str, Sequence[float]]
 """By product, what its clicks were worth, and what an average product's would have been."""
@@ -47,4 +47,4 @@ class Popularity:
 
 def _lift(tallies: NDArray[np.float64]) -> NDArray[np.float64]:
     """A ratio, so that a longer log in serving than in training means the same. Without a past it is 1."""
-    return np.asarray((tallies[:, 0] + DOUBT) / (tallies[:, 1] + DOUBT))
+    return np.asarray((tallies[:, 0] + PRIOR_CLICKS) / (tallies[:, 1] + PRIOR_CLICKS))

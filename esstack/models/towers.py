@@ -19,7 +19,7 @@ from esstack.models.info import Floats
 FORMAT = 1
 VECTORS_FILE, LAYOUT_FILE = "towers.npz", "towers.json"
 RECENT = 10
-FADING = 0.8  # What a product counts, against the one after it.
+DECAY = 0.8  # What a product counts, against the one after it.
 WORD = re.compile(r"\w\w+")
 MOST_WORDS = 30
 
@@ -35,7 +35,7 @@ def traits(product: Product) -> list[str]:
 
 def recency(count: int) -> Floats:
     """Oldest first."""
-    return np.asarray(FADING ** np.arange(count)[::-1], np.float32)
+    return np.asarray(DECAY ** np.arange(count)[::-1], np.float32)
 
 
 @dataclass(frozen=True)

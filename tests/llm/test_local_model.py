@@ -48,7 +48,7 @@ def test_a_batch_scores_options_as_a_plain_pass_does(family):
     import torch
     import transformers
 
-    from esstack.models.llm.option_scores import option_probabilities, telling_starts
+    from esstack.models.llm.option_scores import distinct_prefixes, option_probabilities
 
     torch.manual_seed(0)
     small = {"vocab_size": 32, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -68,7 +68,7 @@ def test_a_batch_scores_options_as_a_plain_pass_does(family):
     loader = transformers.AutoModelForSeq2SeqLM if family == "t5" else transformers.AutoModelForCausalLM
     model = loader.from_config(config).eval()
     prompts = [(3, 4, 5, 6, 7, 8), (3, 4, 5, 6, 9, 10, 11, 12), (3, 4, 5, 6, 7)]
-    options = telling_starts([(20, 21, 1), (20, 22, 23, 1), (24, 25, 1)])
+    options = distinct_prefixes([(20, 21, 1), (20, 22, 23, 1), (24, 25, 1)])
     assert options == [(20, 21), (20, 22), (24,)]
 
     def likelihood(prompt, option):

@@ -9,7 +9,7 @@ from typing import Any
 from esstack.core.errors import ServerError
 
 
-def _stand_in() -> pwd.struct_passwd | None:
+def _unprivileged_user() -> pwd.struct_passwd | None:
     if os.geteuid() != 0:
         return None
     try:
@@ -23,7 +23,7 @@ def _stand_in() -> pwd.struct_passwd | None:
 
 def as_server_user() -> dict[str, Any]:
     """Arguments for `subprocess` that drop root's rights."""
-    user = _stand_in()
+    user = _unprivileged_user()
     return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
 
 
@@ -33,7 +33,7 @@ def can_reach(path: Path) -> bool:
 
 
 def hand_over(*paths: Path) -> None:
-    if user := _stand_in():
+    if user := _unprivileged_user():
         for path in paths:
             os.chown(path, user.pw_uid, user.pw_gid, follow_symlinks=False)
 

@@ -14,7 +14,7 @@ from esstack.core.errors import LOAD_FAILURES, ModelError, cannot_load
 from esstack.core.settings.sections import LlmSettings
 from esstack.models.llm.constrained import PermutationGrammar
 from esstack.models.llm.contracts import CUT_OFF, TIME_OUT, Choice, LlmBackend, Permutation, Prompt, Reply
-from esstack.models.llm.option_scores import option_probabilities, telling_starts
+from esstack.models.llm.option_scores import distinct_prefixes, option_probabilities
 from esstack.models.llm.product_text import as_data
 from esstack.models.loading import pick_device
 
@@ -78,7 +78,7 @@ class LocalModel(LlmBackend):
                 prompt = replace(prompt, user=f"{prompt.user}{AFTER_REASONING}{trace}{FINAL_ANSWER}")
             thoughts.append(thought)
             reads.append(tuple(self._read(prompt)))
-            starts.append(telling_starts([(*self._encode(option), end) for option in choice.options]))
+            starts.append(distinct_prefixes([(*self._encode(option), end) for option in choice.options]))
         replies = []
         scored = option_probabilities(self._model, reads, starts)
         for (_, choice), thought, read, shares in zip(choices, thoughts, reads, scored, strict=True):

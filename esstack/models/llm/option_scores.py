@@ -14,7 +14,7 @@ ATTENTION = (DynamicLayer, DynamicSlidingWindowLayer)
 Tokens = tuple[int, ...]
 
 
-def telling_starts(options: Sequence[Tokens]) -> list[Tokens]:
+def distinct_prefixes(options: Sequence[Tokens]) -> list[Tokens]:
     """Each option up to the token that sets it apart, so that a long word is no less likely than a short."""
     return [
         option[: 1 + max((_shared([option, other]) for other in options if other != option), default=0)]
