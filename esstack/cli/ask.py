@@ -22,7 +22,7 @@ OF_SCORING = ("judgments", "queries", "columns", "answers", "relevant_from", "sa
 )
 @click.option("--steps", default=3, show_default=True, help="The most searches for one question.")
 @click.option("--read", default=5, show_default=True, help="New hits that the model reads after each search.")
-@click.option("--locale", default="", help="Which of the index's locales to search.  [default: its first]")
+@options.locale_option
 @options.filter_option
 @click.option("--score", is_flag=True, help="Ask every judged query, and score that beside a single search.")
 @click.option("--answers", type=options.existing_file, help="Score on this table of question and answer.")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from esstack.cli import options
-from esstack.cli.evaluate import out_option, show_results
+from esstack.cli.evaluate import show_results
 from esstack.cli.ingest import describe_ingest, source_options
 from esstack.cli.server import local_server
 
@@ -18,7 +18,7 @@ from esstack.cli.server import local_server
     help="Any source that `ingest` takes.  [default: the bundled sample]",
 )
 @click.option("--index", default="demo", show_default=True, metavar="NAME", help="The index's name.")
-@out_option("results/demo")
+@options.out_option("results/demo")
 @source_options
 @options.llm_options
 @options.common_options

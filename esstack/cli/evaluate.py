@@ -8,16 +8,9 @@ from click.core import ParameterSource
 from esstack.cli import options
 
 
-def out_option(default: str) -> options.Decorator:
-    folder = click.Path(file_okay=False, path_type=Path)
-    return click.option(
-        "--out", type=folder, default=default, show_default=True, help="Folder for the results."
-    )
-
-
 @options.command()
 @click.option("--index", metavar="NAME", help="The index's name.")
-@out_option("results")
+@options.out_option("results")
 @options.judgment_options
 @options.filter_option
 @click.option(

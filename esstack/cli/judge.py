@@ -6,7 +6,6 @@ from click.core import ParameterSource
 
 from esstack.cli import options
 
-new_file = click.Path(dir_okay=False, path_type=Path)
 ONLY_FOR_LABELLING = ("out", "log", "pairs", "blind", "blind_size")
 
 
@@ -20,7 +19,7 @@ ONLY_FOR_LABELLING = ("out", "log", "pairs", "blind", "blind_size")
 )
 @click.option(
     "--out",
-    type=new_file,
+    type=options.new_file,
     default="model-labels.csv",
     show_default=True,
     help="The CSV file to write or go on with.",
@@ -32,17 +31,14 @@ ONLY_FOR_LABELLING = ("out", "log", "pairs", "blind", "blind_size")
     "--log", type=options.existing_file, help="A search log to draw the queries from, by frequency."
 )
 @click.option("--pairs", type=options.existing_file, help="A to-label.csv from evaluate, compare or tune.")
-@click.option(
-    "--judgments",
-    type=options.existing_file,
-    multiple=True,
-    help="The labels that you have, whose pairs are skipped; may be repeated.  [default: stored]",
+@options.judgments_option(
+    "The labels that you have, whose pairs are skipped; may be repeated.  [default: stored]"
 )
 @click.option(
     "--calibrate", is_flag=True, help="Write nothing: measure the judge against people's judgments."
 )
 @click.option("--rubric", type=options.existing_file, help="Your rubric.  [default: built in, on your scale]")
-@click.option("--write-rubric", type=new_file, help="Only write the built-in rubric there, to edit.")
+@click.option("--write-rubric", type=options.new_file, help="Only write the built-in rubric there, to edit.")
 @click.option(
     "--repeats",
     type=click.IntRange(1, 10),
@@ -67,7 +63,9 @@ ONLY_FOR_LABELLING = ("out", "log", "pairs", "blind", "blind_size")
     "--sample", type=click.IntRange(1), metavar="N", help="Use only N queries.  [default: all; 200 of a log]"
 )
 @options.seed_option
-@click.option("--blind", type=new_file, help="Also write a sample of the pairs there, for people to label.")
+@click.option(
+    "--blind", type=options.new_file, help="Also write a sample of the pairs there, for people to label."
+)
 @click.option(
     "--blind-size", type=click.IntRange(1), default=100, show_default=True, help="Pairs in that sample."
 )

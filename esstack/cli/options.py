@@ -97,6 +97,11 @@ def judged(stack: Stack, arguments: dict[str, Any]) -> dict[str, Any]:
     return rest | {"judgments": stack.judgments(arguments["index"], arguments["judgments"], **files)}
 
 
+def given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Without those that have no value, so that the library's defaults hold."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
 def show(as_json: bool, data: Any, text: str) -> None:
     click.echo(json.dumps(data, indent=2, ensure_ascii=False, default=str) if as_json else text)
 
@@ -123,7 +128,22 @@ def column_option(roles: str) -> Decorator:
     )
 
 
+def out_option(default: str) -> Decorator:
+    folder = click.Path(file_okay=False, path_type=Path)
+    return click.option(
+        "--out", type=folder, default=default, show_default=True, help="Folder for the results."
+    )
+
+
+def judgments_option(help: str) -> Decorator:
+    return click.option("--judgments", type=existing_file, multiple=True, help=help)
+
+
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+new_file = click.Path(dir_okay=False, path_type=Path)
+locale_option = click.option(
+    "--locale", default="", help="Which of the index's locales to search.  [default: its first]"
+)
 seed_option = click.option("--seed", default=42, show_default=True, help="Seed of the sample.")
 encoder_option = setting("--encoder", "Embedding model, by name or folder.", metavar="MODEL")
 filter_option = click.option(
@@ -171,11 +191,8 @@ external_options = section(
     setting("--baseline", "Your query as a JSON template, only to compare with.", type=existing_file),
 )
 judgment_options = combined(
-    click.option(
-        "--judgments",
-        type=existing_file,
-        multiple=True,
-        help="A table of query, id and grade, TREC qrels or a Quepid export; may be repeated.  [default: stored]",
+    judgments_option(
+        "A table of query, id and grade, TREC qrels or a Quepid export; may be repeated.  [default: stored]"
     ),
     click.option(
         "--queries",
@@ -251,6 +268,7 @@ gain_options = section(
         help="Lowest grade that is relevant to MRR and recall.",
     ),
 )
+judged_options = combined(judgment_options, gain_options, sample_options)
 scoring_options = section(
     "Scoring",
     gain_options,

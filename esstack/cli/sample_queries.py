@@ -8,9 +8,7 @@ from esstack.cli import options
 
 @options.command("sample-queries")
 @click.argument("log", type=options.existing_file)
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The CSV file to write."
-)
+@click.option("--out", type=options.new_file, required=True, help="The CSV file to write.")
 @click.option(
     "--sample", type=click.IntRange(1), default=200, show_default=True, metavar="N", help="Queries to draw."
 )

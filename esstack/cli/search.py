@@ -19,7 +19,7 @@ TITLE_WIDTH = 70
     "--stage", help="Stop after this stage: baseline, bm25, dense, hybrid, rescore, cross_encoder or llm."
 )
 @click.option("--top", default=10, show_default=True, help="Hits to show.")
-@click.option("--locale", default="", help="Which of the index's locales to search.  [default: its first]")
+@options.locale_option
 @click.option("--verbatim", is_flag=True, help="Search for the text as typed, with no rewriting.")
 @click.option(
     "--history",

@@ -1,17 +1,10 @@
-from pathlib import Path
 from typing import Any
 
 import click
 
 from esstack.cli import options
 
-new_file = click.Path(dir_okay=False, path_type=Path)
-judgments_option = click.option(
-    "--judgments",
-    type=options.existing_file,
-    multiple=True,
-    help="A file of judgments.  [default: the stored ones]",
-)
+judgments_option = options.judgments_option("A file of judgments.  [default: the stored ones]")
 
 
 @options.command()
@@ -24,9 +17,13 @@ judgments_option = click.option(
 )
 @judgments_option
 @click.option(
-    "--grades", type=new_file, default="grades.csv", show_default=True, help="Where the page saves grades."
+    "--grades",
+    type=options.new_file,
+    default="grades.csv",
+    show_default=True,
+    help="Where the page saves grades.",
 )
-@options.setting("--click-log", "Log searches, impressions and clicks to this file.", type=new_file)
+@options.setting("--click-log", "Log searches, impressions and clicks to this file.", type=options.new_file)
 @click.option(
     "--interleave", type=options.existing_file, help="The settings file of a rival pipeline, B, to mix in."
 )

@@ -5,8 +5,6 @@ from typing import Any
 import click
 
 from esstack.cli import options
-from esstack.cli.evaluate import out_option
-from esstack.cli.tune import given, judged_options
 
 schedule_options = options.combined(
     click.option(
@@ -48,14 +46,14 @@ bias_options = options.combined(
 
 
 def train_on_log(kind: str, as_json: bool, columns: dict[str, str], **arguments: Any) -> None:
-    options.report(as_json, options.open_stack().train(kind, log_columns=columns, **given(arguments)))
+    options.report(as_json, options.open_stack().train(kind, log_columns=columns, **options.given(arguments)))
 
 
 def training_options(kind: str) -> options.Decorator:
     return options.combined(
         options.index_option,
-        out_option(f"trained/{kind}"),
-        judged_options,
+        options.out_option(f"trained/{kind}"),
+        options.judged_options,
         options.ranking_options,
         options.common_options,
     )
@@ -72,7 +70,7 @@ def run(kind: str, as_json: bool, arguments: dict[str, Any]) -> None:
         arguments = options.judged(stack, arguments)
     else:  # Some methods do without.
         arguments = {name: value for name, value in arguments.items() if name not in ("queries", "columns")}
-    options.report(as_json, stack.train(kind, **given(arguments)))
+    options.report(as_json, stack.train(kind, **options.given(arguments)))
 
 
 @options.command()
@@ -173,18 +171,15 @@ def adapt(as_json: bool, **arguments: Any) -> None:
 
 @options.command()
 @log_options
-@out_option("trained/clicks")
+@options.out_option("trained/clicks")
 @click.option(
     "--correction",
     type=click.Choice(["ipw", "pal", "none"]),
     help="Inverse propensity weights, a position term, or raw clicks.  [default: pal]",
 )
 @bias_options
-@click.option(
-    "--judgments",
-    type=options.existing_file,
-    multiple=True,
-    help="Judgments to test on, beside the log's last part; may be repeated.  [default: stored]",
+@options.judgments_option(
+    "Judgments to test on, beside the log's last part; may be repeated.  [default: stored]"
 )
 @options.gain_options
 @options.seed_option
@@ -204,7 +199,7 @@ def clicks(**arguments: Any) -> None:
 
 @options.command("clicks")
 @log_options
-@out_option("clicks")
+@options.out_option("clicks")
 @bias_options
 @options.ranking_options
 @options.common_options
@@ -215,12 +210,12 @@ def review_clicks(as_json: bool, **arguments: Any) -> None:
     esstack clicks clicks.jsonl --index shop --config tuned/esstack.toml
     esstack evaluate --index shop --judgments clicks/click-judgments.csv
     """
-    options.report(as_json, options.open_stack().clicks(**given(arguments)))
+    options.report(as_json, options.open_stack().clicks(**options.given(arguments)))
 
 
 @options.command()
 @log_options
-@out_option("trained/personal")
+@options.out_option("trained/personal")
 @options.seed_option
 @options.ranking_options
 @options.common_options

@@ -3,9 +3,6 @@ from typing import Any
 import click
 
 from esstack.cli import options
-from esstack.cli.evaluate import out_option
-
-judged_options = options.combined(options.judgment_options, options.gain_options, options.sample_options)
 
 
 def list_option(flag: str, kind: Any, default: str, help: str) -> options.Decorator:
@@ -16,15 +13,11 @@ def list_option(flag: str, kind: Any, default: str, help: str) -> options.Decora
     return click.option(flag, metavar="A,B,...", callback=split, help=f"{help}  [default: {default}]")
 
 
-def given(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value is not None}
-
-
 @options.command()
 @options.index_option
-@out_option("tuned")
+@options.out_option("tuned")
 @click.option("--bm25", is_flag=True, help="Also try BM25's k1 and b, on a scratch copy of the index.")
-@judged_options
+@options.judged_options
 @options.ranking_options
 @options.common_options
 def tune(as_json: bool, **arguments: Any) -> None:
@@ -48,7 +41,7 @@ def sweep() -> None:
 
 @sweep.command(cls=options.Command)
 @options.index_option
-@out_option("sweeps/depth")
+@options.out_option("sweeps/depth")
 @list_option("--depths", click.IntRange(1, 1000), "10,20,30,50", "Rerank depths.")
 @list_option("--tokens", click.IntRange(16), "3/4, 1 and 2 times the present", "Token budgets.")
 @list_option("--models", str, "the present one", "Cross-encoders.")
@@ -57,7 +50,7 @@ def sweep() -> None:
     type=click.FloatRange(0),
     help="Pick the best setting whose whole query's p95 is within this.",
 )
-@judged_options
+@options.judged_options
 @options.ranking_options
 @options.common_options
 def depth(as_json: bool, **arguments: Any) -> None:
@@ -67,12 +60,12 @@ def depth(as_json: bool, **arguments: Any) -> None:
     esstack sweep depth --index shop --max-latency-ms 50
     """
     stack = options.open_stack()
-    options.report(as_json, stack.sweep_depth(**given(options.judged(stack, arguments))))
+    options.report(as_json, stack.sweep_depth(**options.given(options.judged(stack, arguments))))
 
 
 @sweep.command(cls=options.Command)
 @options.index_option
-@out_option("sweeps/ann")
+@options.out_option("sweeps/ann")
 @list_option("--types", str, "all that the server has", "Vector index types.")
 @list_option(
     "--num-candidates", click.IntRange(1, 10_000), "1, 2, 5, 10 and 40 times --top", "Vectors to visit."
@@ -98,4 +91,4 @@ def ann(as_json: bool, **arguments: Any) -> None:
     \b
     esstack sweep ann --index shop --types int8_hnsw,bbq_hnsw
     """
-    options.report(as_json, options.open_stack().sweep_ann(**given(arguments)))
+    options.report(as_json, options.open_stack().sweep_ann(**options.given(arguments)))
