@@ -4,7 +4,6 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from esstack.cli import options
 
@@ -41,7 +40,6 @@ def ask(as_json: bool, question: str | None, score: bool, locale: str, **argumen
     esstack ask --score --index scifact --sample 50 --llm ollama:qwen3:4b
     esstack ask --answers questions.csv --index demo --llm ollama:qwen3:4b
     """
-    source = click.get_current_context().get_parameter_source
     if question is None:
         if not (score or arguments["answers"] or arguments["judgments"]):
             raise click.UsageError("Give a QUESTION, or --score.")
@@ -51,11 +49,10 @@ def ask(as_json: bool, question: str | None, score: bool, locale: str, **argumen
 
         scores = options.open_stack().score_asking(**arguments)
         options.show(as_json, scores, scores_text(scores))
-    elif score or any(source(name) == ParameterSource.COMMANDLINE for name in OF_SCORING):
+    elif score or options.on_command_line(OF_SCORING):
         raise click.UsageError("Scoring takes its questions from judgments or --answers; leave out QUESTION.")
     else:
-        own = {name: value for name, value in arguments.items() if name not in OF_SCORING}
-        inquiry = options.open_stack().ask(question, locale=locale, **own)
+        inquiry = options.open_stack().ask(question, locale=locale, **options.without(arguments, OF_SCORING))
         options.show(as_json, inquiry.to_json(), _text(inquiry))
 
 

@@ -3,7 +3,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from esstack.cli import options
 
@@ -48,8 +47,7 @@ def evaluate(as_json: bool, out: Path, rerun: str | None, **arguments: Any) -> N
     stack = options.open_stack()
     if not (rerun or arguments["index"]):
         raise click.UsageError("Missing option '--index'.")
-    source = click.get_current_context().get_parameter_source
-    if rerun and (others := [name for name in arguments if source(name) == ParameterSource.COMMANDLINE]):
+    if rerun and (others := options.on_command_line(arguments)):
         raise click.UsageError(f"--rerun takes everything from the record; leave out: {', '.join(others)}.")
     results = (
         stack.rerun(rerun, out=out) if rerun else stack.evaluate(out=out, **options.judged(stack, arguments))

@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from esstack.cli import options
 
@@ -97,10 +96,9 @@ def judge(as_json: bool, calibrate: bool, write_rubric: Path | None, **arguments
     if not arguments["index"]:
         raise click.UsageError("Missing option '--index'.")
     if calibrate:
-        for name in ONLY_FOR_LABELLING:
-            if click.get_current_context().get_parameter_source(name) == ParameterSource.COMMANDLINE:
-                raise click.UsageError(
-                    f"--calibrate labels no new pairs; leave out --{name.replace('_', '-')}."
-                )
-            del arguments[name]
+        if others := options.on_command_line(ONLY_FOR_LABELLING):
+            raise click.UsageError(
+                f"--calibrate labels no new pairs; leave out --{others[0].replace('_', '-')}."
+            )
+        arguments = options.without(arguments, ONLY_FOR_LABELLING)
     options.report(as_json, stack.calibrate(**arguments) if calibrate else stack.judge(**arguments))

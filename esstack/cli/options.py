@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 if TYPE_CHECKING:
     from esstack.core.settings import Settings
@@ -92,14 +93,24 @@ def open_stack() -> Stack:
 
 def judged(stack: Stack, arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments, with those of `judgment_options` read into one set of judgments."""
-    rest = {name: value for name, value in arguments.items() if name not in ("queries", "columns")}
-    files = {name: arguments[name] for name in ("queries", "columns")}
-    return rest | {"judgments": stack.judgments(arguments["index"], arguments["judgments"], **files)}
+    judgments = stack.judgments(
+        arguments["index"], arguments["judgments"], queries=arguments["queries"], columns=arguments["columns"]
+    )
+    return without(arguments, ("queries", "columns")) | {"judgments": judgments}
+
+
+def without(arguments: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name not in names}
 
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
     """Without those that have no value, so that the library's defaults hold."""
     return {name: value for name, value in arguments.items() if value is not None}
+
+
+def on_command_line(names: Iterable[str]) -> list[str]:
+    source = click.get_current_context().get_parameter_source
+    return [name for name in names if source(name) == ParameterSource.COMMANDLINE]
 
 
 def show(as_json: bool, data: Any, text: str) -> None:

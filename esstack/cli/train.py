@@ -69,7 +69,7 @@ def run(kind: str, as_json: bool, arguments: dict[str, Any]) -> None:
     if any(arguments[name] for name in ("judgments", "queries", "columns")):
         arguments = options.judged(stack, arguments)
     else:  # Some methods do without.
-        arguments = {name: value for name, value in arguments.items() if name not in ("queries", "columns")}
+        arguments = options.without(arguments, ("queries", "columns"))
     options.report(as_json, stack.train(kind, **options.given(arguments)))
 
 
