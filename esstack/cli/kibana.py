@@ -9,7 +9,7 @@ from esstack.cli import options
 @click.argument("results", type=click.Path(path_type=Path), default="results")
 @click.option("--index", metavar="NAME", help="Refuse results that are not of this index.")
 @options.setting("--kibana-url", "The cluster's Kibana.  [default: http://127.0.0.1:5601]", metavar="URL")
-@options.setting("--space", "The id of a Kibana space.  [default: default]", metavar="ID")
+@options.setting("--space", "The id of a Kibana space.  [default: default]", "kibana_space", metavar="ID")
 @options.common_options
 def kibana(as_json: bool, results: Path, index: str | None) -> None:
     """Show a results folder as a Kibana dashboard, and print its URL.
@@ -20,11 +20,7 @@ def kibana(as_json: bool, results: Path, index: str | None) -> None:
     esstack kibana results/main
     esstack kibana results/main --kibana-url https://kibana.example.com --space search
     """
-    from esstack.core.settings import Settings
     from esstack.evaluation.kibana.publishing import publish
 
-    flags = {
-        "kibana_space" if name == "space" else name: value for name, value in options.given_settings().items()
-    }
-    facts = publish(results, Settings.load(**flags), index)
+    facts = publish(results, options.load_settings(), index)
     options.show(as_json, facts, facts["dashboard"])

@@ -56,14 +56,14 @@ def combined(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def setting(flag: str, help: str, **options: Any) -> Decorator:
-    """A flag that goes to the settings rather than to the command's function."""
+def setting(flag: str, help: str, *name: str, **options: Any) -> Decorator:
+    """A flag that goes to the settings, under its own name or `name`, rather than to the command's function."""
 
     def remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
         if value is not None:
             context.meta.setdefault(SETTINGS, {})[parameter.name] = value
 
-    return click.option(flag, help=help, callback=remember, expose_value=False, **options)
+    return click.option(flag, *name, help=help, callback=remember, expose_value=False, **options)
 
 
 def _remember_pairs(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> None:
