@@ -7,10 +7,6 @@ from esstack.models.cards import query_key, trained_queries
 from esstack.ranking.pipeline import Pipeline
 
 
-def seen_queries(pipeline: Pipeline) -> set[str]:
-    return trained_queries(pipeline.model_names)
-
-
 def leaked(pipeline: Pipeline, queries: Iterable[JudgedQuery]) -> list[str]:
-    seen = seen_queries(pipeline)
+    seen = trained_queries(pipeline.model_names)
     return [query.id for query in queries if query_key(query.text) in seen] if seen else []

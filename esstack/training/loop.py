@@ -16,11 +16,10 @@ from esstack.core.outputs import OutputFolder
 from esstack.core.progress import log
 from esstack.core.settings.sources import DEFAULT_CONFIG
 from esstack.evaluation.cross_validation import splits
-from esstack.evaluation.leaks import seen_queries
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.timing import latency, sample_to_time, time_queries
 from esstack.evaluation.verdict import Verdict, paired_test
-from esstack.models.cards import CARD_FILE, FORMAT, query_key, read_card
+from esstack.models.cards import CARD_FILE, FORMAT, query_key, read_card, trained_queries
 from esstack.ranking.pipeline import Pipeline
 from esstack.training.card import Trained
 from esstack.training.log_test import LogTest
@@ -44,7 +43,7 @@ def train(method: TrainingMethod) -> Trained:
         built = job.scratch / "final"
         log.info("Training the final model.")
         changes = once(job.scratch / "final.json", lambda: method.fit(judged, built))
-        seen = _seen(method, judged)
+        seen = method.known_queries() | {query_key(job.requests[id].text) for id in judged}
         if job.eval_set and not judged:
             held_out = method.rank(changes, _unseen(job, list(job.requests), seen))
         result, log_test = _verdict(job, held_out), method.test_on_log(changes)
@@ -155,25 +154,18 @@ def _cross_validate(method: TrainingMethod, judged: Sequence[str]) -> Run:
 
 def _splits(method: TrainingMethod, judged: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
     job = method.job
-    fair, texts = set(_unseen(job, judged, _seen(method, ()))), [job.requests[id].text for id in judged]
+    fair, texts = set(_unseen(job, judged, method.known_queries())), [job.requests[id].text for id in judged]
     for held_out in splits(texts, method.folds if method.folds > 1 else HELD_OUT_SHARE, job.seed)[
         : method.folds
     ]:
         yield list(compress(judged, ~held_out)), [id for id in compress(judged, held_out) if id in fair]
 
 
-def _seen(method: TrainingMethod, judged: Sequence[str]) -> set[str]:
-    """With those of the models that this one builds on."""
-    job = method.job
-    texts = [*(job.requests[id].text for id in judged), *method.other_texts()]
-    return seen_queries(job.present) | method.inherited_queries() | set(map(query_key, texts))
-
-
 def _unseen(job: TrainingJob, queries: Sequence[str], seen: set[str]) -> list[str]:
     unseen = [id for id in queries if query_key(job.requests[id].text) not in seen]
     if len(unseen) < len(queries):
         log.warning("%d judged queries were trained on already, and cannot test.", len(queries) - len(unseen))
-    if not unseen and seen_queries(job.present):
+    if not unseen and trained_queries(job.present.model_names):
         raise DataError(
             "The present stack was trained on every judged query, so none can test. Judge new ones, or "
             "repeat the earlier training on a part of them, with --sample."

@@ -13,6 +13,7 @@ from esstack.evaluation.eval_set import EvalSet
 from esstack.evaluation.running import rankings_of
 from esstack.evaluation.verdict import Verdict
 from esstack.index.search_index import SearchIndex
+from esstack.models.cards import trained_queries
 from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.pipeline import Pipeline
 from esstack.training.log_test import LogTest
@@ -94,13 +95,9 @@ class TrainingMethod(ABC):
         """Tells its own data, such as a log, from other data of the same name."""
         return None
 
-    def other_texts(self) -> Sequence[str]:
-        """Queries that the model has learnt from, beside the judged ones."""
-        return ()
-
-    def inherited_queries(self) -> set[str]:
-        """The keys of the queries that it knows through models outside the present stack, such as a teacher."""
-        return set()
+    def known_queries(self) -> set[str]:
+        """The keys of those that it knows beside the judged ones: from its own data, or models that it builds on."""
+        return trained_queries(self.job.present.model_names)
 
     def close(self) -> None:  # noqa: B027
         """Called however the training ends."""

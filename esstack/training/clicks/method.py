@@ -10,7 +10,6 @@ from esstack.core.errors import DataError, UsageError
 from esstack.core.settings import Changes
 from esstack.data.clicks import Clicks
 from esstack.evaluation.cross_validation import splits
-from esstack.evaluation.leaks import seen_queries
 from esstack.models.cards import query_key
 from esstack.models.trees import TreeModel
 from esstack.training.clicks.click_counts import judgments_store, write_judgments
@@ -46,14 +45,15 @@ class ClickTraining(TrainingMethod):
         self.store = judgments_store(job.out)
         self.bias = bias_of(self.clicks, assume_bias)
         self.learning, self.held_out = _split(self.clicks, job.seed)
+        self.texts = [self.clicks.requests[query].text for query in np.unique(self.learning.query)]
         if job.eval_set:
-            seen = seen_queries(job.present) | set(map(query_key, self.other_texts()))
-            if all(query_key(request.text) in seen for request in job.eval_set.requests.values()):
+            known = self.known_queries()
+            if all(query_key(request.text) in known for request in job.eval_set.requests.values()):
                 self.facts["judged queries"] = "all were trained on, so none can test"
                 job.eval_set = None
         self.facts |= {
             "trained on": f"{self.learning.shown.sum():,.0f} impressions and {self.learning.clicks.sum():,.0f} "
-            f"clicks, of {len(self.other_texts()):,} queries",
+            f"clicks, of {len(self.texts):,} queries",
             "looks by position": str(self.bias),
         }
 
@@ -65,8 +65,8 @@ class ClickTraining(TrainingMethod):
     def data_key(self) -> Any:
         return [self.clicks.digest(), str(self.bias)]
 
-    def other_texts(self) -> Sequence[str]:
-        return [self.clicks.requests[query].text for query in np.unique(self.learning.query)]
+    def known_queries(self) -> set[str]:
+        return super().known_queries() | set(map(query_key, self.texts))
 
     def fit(self, queries: Sequence[str], folder: Path) -> Changes:
         job, candidates = self.job, {}

@@ -79,8 +79,8 @@ class Distill(GeneratedQueriesMethod):
         save(model, folder)
         return {"reranker": str(folder)}
 
-    def inherited_queries(self) -> set[str]:
-        return trained_queries([self.teacher.model_name, self.student])
+    def known_queries(self) -> set[str]:
+        return super().known_queries() | trained_queries([self.teacher.model_name, self.student])
 
     def rank(self, changes: Changes, queries: Sequence[str]) -> Run:
         if not (queries and self.job.eval_set):

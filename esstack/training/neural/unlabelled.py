@@ -9,6 +9,7 @@ from typing import Any
 from esstack.core import Product, Request
 from esstack.core.errors import DataError
 from esstack.core.progress import progress
+from esstack.models.cards import query_key
 from esstack.training.loop import once
 from esstack.training.method import TrainingJob
 from esstack.training.neural import queries
@@ -48,8 +49,8 @@ class GeneratedQueriesMethod(NeuralMethod):
         self.facts["generated queries"] = gathered["counts"]
         return list(gathered["rows"])
 
-    def other_texts(self) -> Sequence[str]:
-        return [row["query"] for row in self.rows]
+    def known_queries(self) -> set[str]:
+        return super().known_queries() | {query_key(row["query"]) for row in self.rows}
 
     def _gather(self) -> dict[str, Any]:
         job, chance = self.job, random.Random(self.job.seed)
