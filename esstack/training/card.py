@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from esstack.core.settings import Changes
 from esstack.evaluation.report.formatting import capitalised, evidence, headline, reservations
 from esstack.evaluation.report.tables import protocol_text
 from esstack.evaluation.verdict import Verdict
@@ -26,7 +27,7 @@ class Trained:
     seconds: float
     adopted: bool
     """Whether `config` switches the model on."""
-    changes: Mapping[str, Any]
+    changes: Changes
     """The settings that switch it on."""
     model: str
     config: str

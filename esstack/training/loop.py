@@ -3,8 +3,9 @@
 import json
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import compress, islice
 from pathlib import Path
 from typing import Any
@@ -71,21 +72,25 @@ def train(method: TrainingMethod) -> Trained:
             model=str(model),
             config=str(folder / DEFAULT_CONFIG),
         )
-        card = {
-            "format": FORMAT,
-            **trained.to_json(),
-            "after": job.builder.reranker_label,
-            "trained_queries": sorted(seen),
-        }
-        with _output(method, folder).writing() as new:
-            shutil.copytree(built, new / "model")
-            write_text(new / "model" / CARD_FILE, json.dumps(card, indent=2, default=str))
-            write_text(new / "card.md", f"{trained}\n")
-            write_settings(new, folder, job.settings, changes if trained.adopted else {})
+        _save(method, trained, seen, built, folder)
         if spares_winner:
             log.warning("The model that won before stays in %s, unchanged.", job.out)
         shutil.rmtree(job.scratch)
     return trained
+
+
+def _save(method: TrainingMethod, trained: Trained, seen: set[str], built: Path, folder: Path) -> None:
+    card = {
+        "format": FORMAT,
+        **trained.to_json(),
+        "after": method.job.builder.reranker_label,
+        "trained_queries": sorted(seen),
+    }
+    with _output(method, folder).writing() as new:
+        shutil.copytree(built, new / "model")
+        write_text(new / "model" / CARD_FILE, json.dumps(card, indent=2, default=str))
+        write_text(new / "card.md", f"{trained}\n")
+        write_settings(new, folder, method.job.settings, trained.changes if trained.adopted else {})
 
 
 def _is_adopted(wins: bool, result: Verdict | None, log_test: LogTest | None) -> bool:
@@ -124,7 +129,7 @@ def _start_or_resume(method: TrainingMethod) -> None:
     write_text(marker, key)
 
 
-def once(path: Path, work: Any) -> Any:
+def once(path: Path, work: Callable[[], Any]) -> Any:
     """Work that an interrupted run has finished is not done again."""
     if not path.exists():
         write_text(path, json.dumps(work(), default=str))
@@ -133,32 +138,23 @@ def once(path: Path, work: Any) -> Any:
 
 def _cross_validate(method: TrainingMethod, judged: Sequence[str]) -> Run:
     """Each query as ranked by a model that was trained without it."""
-    job, held_out = method.job, dict[str, Sequence[str]]()
-    for number, (learn, test) in enumerate(_splits(method, judged), 1):
+    job, folds, run = method.job, method.folds, dict[str, Sequence[str]]()
+    unseen = set(_unseen(job, judged, method.known_queries()))
+    masks = splits([job.requests[id].text for id in judged], folds if folds > 1 else HELD_OUT_SHARE, job.seed)
+    for number, held_out in enumerate(masks[:folds], 1):
+        learn = list(compress(judged, ~held_out))
+        test = [id for id in compress(judged, held_out) if id in unseen]
         log.info(
-            "Fold %d of %d: %d queries to learn from, %d to test on.",
-            number,
-            method.folds,
-            len(learn),
-            len(test),
+            "Fold %d of %d: %d queries to learn from, %d to test on.", number, folds, len(learn), len(test)
         )
         folder = job.scratch / f"fold-{number}"
-
-        def tested(learn: list[str] = learn, test: list[str] = test, folder: Path = folder) -> Run:
-            return method.rank(method.fit(learn, folder), test)
-
-        held_out |= once(folder.with_suffix(".json"), tested)
+        run |= once(folder.with_suffix(".json"), partial(_fit_and_rank, method, learn, test, folder))
         shutil.rmtree(folder, ignore_errors=True)
-    return held_out
+    return run
 
 
-def _splits(method: TrainingMethod, judged: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
-    job = method.job
-    fair, texts = set(_unseen(job, judged, method.known_queries())), [job.requests[id].text for id in judged]
-    for held_out in splits(texts, method.folds if method.folds > 1 else HELD_OUT_SHARE, job.seed)[
-        : method.folds
-    ]:
-        yield list(compress(judged, ~held_out)), [id for id in compress(judged, held_out) if id in fair]
+def _fit_and_rank(method: TrainingMethod, learn: Sequence[str], test: Sequence[str], folder: Path) -> Run:
+    return method.rank(method.fit(learn, folder), test)
 
 
 def _unseen(job: TrainingJob, queries: Sequence[str], seen: set[str]) -> list[str]:
