@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from esstack.core.settings import Changes
@@ -34,21 +34,16 @@ class Trained:
     log_test: LogTest | None = None
 
     def to_json(self) -> dict[str, Any]:
-        own = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "result"}
+        own = {name: value for name, value in vars(self).items() if name != "result"}
         own["log_test"] = self.log_test and self.log_test.to_json()
         return (self.result.to_json() if self.result else own["log_test"] or {"verdict": "undecided"}) | own
 
     def __repr__(self) -> str:
         lines = [f"Trained: {self.kind}, on {self.index}", ""]
         if self.result and self.protocol:
-            facts = self.result.to_json()
             how = f"in {self.folds}-fold cross-validation" if self.folds > 1 else "that it never saw"
-            title = capitalised(headline(facts, "the present stack", "the trained one"))
-            lines += [
-                f"{title}, on {self.tested_queries:,} queries {how}.",
-                *evidence(facts),
-                *reservations(facts),
-            ]
+            tested = f"on {self.tested_queries:,} queries {how}"
+            lines += [verdict_text(self.result, "the present stack", "the trained one", tested)]
             lines += [protocol_text(self.protocol), ""]
         elif not self.log_test:
             lines += ["No judged query was there to test it on. `esstack judge` can label some.", ""]
@@ -68,6 +63,12 @@ class Trained:
         if "encoder" in self.changes:
             lines.append("An encoder belongs to the index: ingest again with that setting.")
         return "\n".join(lines)
+
+
+def verdict_text(result: Verdict, a: str, b: str, tested: str) -> str:
+    facts = result.to_json()
+    title = f"{capitalised(headline(facts, a, b))}, {tested}."
+    return "\n".join([title, *evidence(facts), *reservations(facts)])
 
 
 def _shown(value: Any) -> str:

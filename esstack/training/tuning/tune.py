@@ -15,13 +15,13 @@ from esstack.core.settings.sources import DEFAULT_CONFIG
 from esstack.evaluation.eval_set import EvalSet, titles_of
 from esstack.evaluation.metrics import MAIN_METRIC
 from esstack.evaluation.pairs_to_label import PAIRS_FILE, export_pairs
-from esstack.evaluation.report.formatting import capitalised, evidence, headline, reservations
 from esstack.evaluation.report.tables import protocol_text
 from esstack.evaluation.unjudged import pairs_to_label
 from esstack.evaluation.verdict import Verdict, considered_depth, paired_test
 from esstack.index.building.scratch import check_bm25_can_change, require_managed, scratch_copy, with_bm25
 from esstack.index.managed_index import ManagedIndex
 from esstack.ranking.builder import PipelineBuilder
+from esstack.training.card import verdict_text
 from esstack.training.settings_file import write_settings
 from esstack.training.tuning.coordinate_ascent import FOLDS, CoordinateAscent, Trials
 from esstack.training.tuning.search_space import coordinates
@@ -39,25 +39,21 @@ class Tuned:
     pairs_file: str | None
 
     def to_json(self) -> dict[str, Any]:
-        own = {
-            name: getattr(self, name) for name in ("changes", "trials", "protocol", "config", "pairs_file")
-        }
+        own = {name: value for name, value in vars(self).items() if name != "result"}
         return self.result.to_json() | {"folds": FOLDS} | own
 
     def __repr__(self) -> str:
-        facts = self.result.to_json()
-        changes = [f"  {name} = {json.dumps(value)}" for name, value in self.changes.items()]
-        lines = [
-            protocol_text(self.protocol),
-            f"\n{capitalised(headline(facts, 'your settings', 'tuning'))}, in {FOLDS}-fold cross-validation.",
-            *evidence(facts),
-            *reservations(facts),
-            *(
-                ["\nChanged:", *changes]
-                if changes
-                else [f"\nNone of {self.trials - 1:,} other settings was reliably better, so yours are kept."]
-            ),
-        ]
+        verdict = verdict_text(self.result, "your settings", "tuning", f"in {FOLDS}-fold cross-validation")
+        lines = [protocol_text(self.protocol), "", verdict, ""]
+        if self.changes:
+            lines += [
+                "Changed:",
+                *(f"  {name} = {json.dumps(value)}" for name, value in self.changes.items()),
+            ]
+        else:
+            lines.append(
+                f"None of {self.trials - 1:,} other settings was reliably better, so yours are kept."
+            )
         if "bm25_k1" in self.changes:
             lines.append("k1 and b belong to the index: ingest again with this file.")
         if self.pairs_file:
@@ -92,14 +88,8 @@ def tune(builder: PipelineBuilder, eval_set: EvalSet, out: Path | None, *, bm25:
     if folder:
         with folder.writing() as new:
             write_settings(new, folder.path, builder.settings, changes)
-    return Tuned(
-        result,
-        changes,
-        len(trials),
-        eval_set.protocol,
-        str(out / DEFAULT_CONFIG) if out else None,
-        pairs_file,
-    )
+    config = str(out / DEFAULT_CONFIG) if out else None
+    return Tuned(result, changes, len(trials), eval_set.protocol, config, pairs_file)
 
 
 @contextmanager
