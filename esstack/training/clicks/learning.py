@@ -15,9 +15,8 @@ from esstack.training.clicks.position_bias import PositionBias, assumed
 from esstack.training.lambdamart import Example, fit_trees, ideal_dcg
 
 CORRECTIONS = ("ipw", "pal", "none")
-HALF_TRUSTED = (
-    10  # A query with so many impressions of each product weighs half as much as the most frequent.
-)
+# A query with so many impressions of each product weighs half as much as the most frequent.
+HALF_TRUSTED = 10
 SHARPNESSES = (0.25, 0.35, 0.5, 0.7, 1.0)
 
 Candidates = Mapping[int, tuple[Sequence[str], Columns]]
@@ -25,22 +24,17 @@ Candidates = Mapping[int, tuple[Sequence[str], Columns]]
 
 
 def learn(
-    clicks: Clicks,
-    bias: PositionBias,
-    candidates: Candidates,
-    correction: str,
-    seed: int,
-    *,
-    popular: bool = True,
+    clicks: Clicks, bias: PositionBias, candidates: Candidates, correction: str, seed: int
 ) -> tuple[Any, list[str], Popularity | None]:
     """The booster, its features, and the popularity to serve it with.
 
     The later half's examples know the earlier half's popularity. The earlier half's know none, like a new query.
     """
     bias = assumed(0) if correction == "none" else bias
-    popular = popular and clicks.is_timed
-    early, late = clicks.split(0.5)
-    periods = [(early, Popularity({}, {})), (late, popularity(early, bias))] if popular else [(clicks, None)]
+    periods: list[tuple[Clicks, Popularity | None]] = [(clicks, None)]
+    if clicks.is_timed:
+        early, late = clicks.split(0.5)
+        periods = [(early, Popularity({}, {})), (late, popularity(early, bias))]
     examples, seen = [], []
     for period, past in periods:
         for query, products in count_clicks(period, bias).items():
@@ -62,7 +56,7 @@ def learn(
     overrides: dict[str, Any] = {"lambdarank_norm": False}
     if correction == "pal" and seen:
         overrides = {"objective": _with_position_term(examples, seen)}
-    return *fit_trees(examples, seed, **overrides), popularity(clicks, bias) if popular else None
+    return *fit_trees(examples, seed, **overrides), popularity(clicks, bias) if clicks.is_timed else None
 
 
 def _with_position_term(
