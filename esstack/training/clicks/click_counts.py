@@ -34,19 +34,16 @@ class ClickCounts(NamedTuple):
         return self.weighted / self.shown
 
 
-CountsByQuery = dict[int, dict[str, ClickCounts]]
-"""By query, then by product."""
-
-
-def count_clicks(clicks: Clicks, bias: PositionBias) -> CountsByQuery:
+def count_clicks(clicks: Clicks, bias: PositionBias) -> dict[int, dict[str, ClickCounts]]:
+    """By query, then by product."""
     pairs, pair = np.unique(clicks.query * len(clicks.ids) + clicks.product, return_inverse=True)
     propensity = bias.propensity(clicks.position)
     parts = clicks.shown, clicks.shown * propensity, clicks.reward, clicks.reward / propensity
-    tallies: CountsByQuery = {}
+    counts: dict[int, dict[str, ClickCounts]] = {}
     for key, *sums in zip(pairs.tolist(), *(np.bincount(pair, part).tolist() for part in parts), strict=True):
         query, product = divmod(key, len(clicks.ids))
-        tallies.setdefault(query, {})[clicks.ids[product]] = ClickCounts(*sums)
-    return tallies
+        counts.setdefault(query, {})[clicks.ids[product]] = ClickCounts(*sums)
+    return counts
 
 
 def searches(clicks: Clicks) -> dict[int, float]:

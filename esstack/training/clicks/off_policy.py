@@ -1,13 +1,13 @@
 """What a ranking would have earned from the log's searches, had it been the one that was shown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from esstack.data.clicks import Clicks, Numbers
 from esstack.evaluation.statistics import Estimate
-from esstack.training.clicks.click_counts import CountsByQuery, count_clicks, searches
+from esstack.training.clicks.click_counts import count_clicks, searches
 from esstack.training.clicks.position_bias import PositionBias
 
 TOP = 10
@@ -40,54 +40,43 @@ class PolicyValue:
 
 
 def estimate_value(clicks: Clicks, bias: PositionBias, orders: Orders) -> PolicyValue:
-    tallies, counts, propensity = (
-        count_clicks(clicks, bias),
-        searches(clicks),
-        bias.propensity(np.arange(1, TOP + 1)),
+    counts, frequency = count_clicks(clicks, bias), searches(clicks)
+    traffic = np.array([frequency[query] for query in orders])
+    earned = _by_looks(
+        bias, orders, lambda query, id: counts[query][id].ips_ctr if id in counts[query] else 0
     )
-    traffic = np.array([counts[query] for query in orders])
-    earned = _earnings(tallies, propensity, orders)
-    possible = np.array([propensity[: len(ids)].sum() for ids in orders.values()])
-    covered = np.array(
-        [
-            sum(look for look, id in zip(propensity, ids, strict=False) if id in tallies[q])
-            for q, ids in orders.items()
-        ]
-    )
+    covered = _by_looks(bias, orders, lambda query, id: id in counts[query])
+    possible = _by_looks(bias, orders, lambda query, id: 1)
     coverage = float(traffic @ covered / max(traffic @ possible, 1e-9))
     ips = Estimate.of(earned, traffic)
     scale = 1 / coverage if coverage else 0.0
     # The delta method: the coverage is an estimate too.
-    snips = Estimate.of(
-        scale * (earned + ips.mean * (1 - scale * covered / max(traffic @ possible / traffic.sum(), 1e-9))),
-        traffic,
-    )
+    mean_possible = max(traffic @ possible / traffic.sum(), 1e-9)
+    snips = Estimate.of(scale * (earned + ips.mean * (1 - scale * covered / mean_possible)), traffic)
     in_top = np.isin(clicks.query, list(orders)) & (clicks.position <= TOP)
-    logged = float(clicks.reward[in_top].sum() / traffic.sum())
     return PolicyValue(
-        logged,
-        ips.mean,
-        ips.interval(0, np.inf),
-        ips.mean * scale,
-        snips.interval(0, np.inf),
-        coverage,
-        len(orders),
+        logged=float(clicks.reward[in_top].sum() / traffic.sum()),
+        ips=ips.mean,
+        ips_interval=ips.interval(0, np.inf),
+        snips=ips.mean * scale,
+        snips_interval=snips.interval(0, np.inf),
+        coverage=coverage,
+        queries=len(orders),
     )
 
 
 def earnings_among_shown(clicks: Clicks, bias: PositionBias, orders: Orders) -> Numbers:
     """For each query, with the products that were never shown taken out: else the log's own ranker would win."""
-    tallies = count_clicks(clicks, bias)
-    shown = {query: [id for id in ids if id in tallies[query]] for query, ids in orders.items()}
-    return _earnings(tallies, bias.propensity(np.arange(1, TOP + 1)), shown)
+    counts = count_clicks(clicks, bias)
+    shown = {query: [id for id in ids if id in counts[query]] for query, ids in orders.items()}
+    return _by_looks(bias, shown, lambda query, id: counts[query][id].ips_ctr)
 
 
-def _earnings(tallies: CountsByQuery, propensity: Numbers, orders: Orders) -> Numbers:
-    return np.array(
-        [
-            sum(look * own[id].ips_ctr for look, id in zip(propensity, ids, strict=False) if id in own)
-            for query, ids in orders.items()
-            for own in [tallies[query]]
-        ],
-        float,
+def _by_looks(bias: PositionBias, orders: Orders, value: Callable[[int, str], float]) -> Numbers:
+    """For each query, the sum of its top products' values, each weighted by the looks at its position."""
+    looks = bias.propensity(np.arange(1, TOP + 1))
+    sums = (
+        sum(look * value(query, id) for look, id in zip(looks, ids, strict=False))
+        for query, ids in orders.items()
     )
+    return np.fromiter(sums, float)
