@@ -60,9 +60,8 @@ class AdaptEncoder(Adapt, EncoderMethod):
         from sentence_transformers.sentence_transformer.losses import MarginMSELoss
 
         def scaled_cosine(one: Any, other: Any) -> Any:
-            return COSINE_SCALE * util.pairwise_cos_sim(
-                one, other
-            )  # A bare cosine cannot span a logit's margin.
+            """A bare cosine cannot span a logit's margin."""
+            return COSINE_SCALE * util.pairwise_cos_sim(one, other)
 
         return MarginMSELoss(model, scaled_cosine if self.is_cosine else util.pairwise_dot_score)
 

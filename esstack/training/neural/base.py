@@ -37,19 +37,20 @@ class NeuralMethod(TrainingMethod):
         models = ScratchModelCache(job.builder.models, job.settings, job.scratch)
         super().__init__(replace(job, builder=replace(job.builder, models=models)))
         self.stage = self.job.builder.cross_encoder()
-        self._asked: dict[str, Any] = {"steps": steps, "learning_rate": learning_rate}
+        asked = {"steps": steps, "learning_rate": learning_rate}
+        self._schedule: dict[str, Any] = {name: value for name, value in asked.items() if value}
 
     @property
     def options(self) -> Mapping[str, Any]:
-        return {name: value for name, value in self._asked.items() if value}
+        return self._schedule
 
     def retrieved(
         self, requests: Mapping[str, Request], until: str | None = None
-    ) -> Iterator[tuple[str, Request, Ranking]]:
-        """Each request as it was understood, and what retrieval found for it."""
+    ) -> Iterator[tuple[str, Ranking]]:
+        """What retrieval found for each request. The ranking holds the request as it was understood."""
         pipeline = self.job.builder.without_llm(reranker=self.stage.model_name).without(Rescorer.name)
         until = until or pipeline.stages[pipeline.stages.index(self.stage.name) - 1]
-        return ((id, ranking.request, ranking) for id, ranking in rankings_of(pipeline, requests, until))
+        return rankings_of(pipeline, requests, until)
 
     def fetch(self, request: Request, ids: Sequence[str]) -> list[Product]:
         """In this order, without those that the index lacks."""
@@ -57,5 +58,5 @@ class NeuralMethod(TrainingMethod):
         return [found[id] for id in ids if id in found]
 
     def learn(self, model: Any, loss: Any, rows: Sequence[Row], usual: Schedule, folder: Path) -> None:
-        schedule = replace(usual, **{name: value for name, value in self._asked.items() if value})
+        schedule = replace(usual, **self._schedule)
         run_trainer(model, loss, rows, schedule, folder, self.job.settings, self.job.seed)

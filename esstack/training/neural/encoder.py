@@ -30,16 +30,16 @@ class EncoderTraining(EncoderMethod):
         eval_set, triples = self.job.eval_set, dict[str, list[Row]]()
         assert eval_set
         relevant = positives_by_query(eval_set)
-        for query, request, ranking in self.retrieved(eval_set.requests, DenseRetriever.name):
+        for query, ranking in self.retrieved(eval_set.requests, DenseRetriever.name):
             gains, chance = eval_set.scorer.gains[query], random.Random(f"{self.job.seed} {query}")
             top, scores = max(gains.values(), default=0), ranking.steps[-1].scores
             best = some([id for id, gain in gains.items() if gain == top > 0], POSITIVES_PER_QUERY, chance)
             mined = {
                 id: other for id in best if (other := ambiguous_negative(scores, id, relevant[query], chance))
             }
-            texts = {p.id: self.text_of(p) for p in self.fetch(request, [*mined, *mined.values()])}
+            texts = {p.id: self.text_of(p) for p in self.fetch(ranking.request, [*mined, *mined.values()])}
             triples[query] = [
-                {"query": request.text, "positive": texts[id], "negative": texts[other]}
+                {"query": ranking.request.text, "positive": texts[id], "negative": texts[other]}
                 for id, other in mined.items()
                 if id in texts and other in texts and texts[id] != texts[other]
             ]

@@ -41,16 +41,16 @@ class RerankerTraining(NeuralMethod):
         eval_set, lists = self.job.eval_set, dict[str, list[Row]]()
         assert eval_set
         positives, top = positives_by_query(eval_set), top_gain(eval_set.scorer)
-        for query, request, ranking in self.retrieved(eval_set.requests):
+        for query, ranking in self.retrieved(eval_set.requests):
             gains, chance = eval_set.scorer.gains[query], random.Random(f"{self.job.seed} {query}")
             judged, lists[query] = _likely_read(gains, ranking.ids[: self.stage.depth], chance), []
             count = math.ceil(len(judged) / JUDGED_PER_LIST)
             for own in (judged[at::count] for at in range(count)):
                 mined = ranked_negatives(ranking.ids, {*positives[query], *own}, NEGATIVES_PER_LIST, chance)
-                products = self.fetch(request, [*own, *mined])
+                products = self.fetch(ranking.request, [*own, *mined])
                 labels = [gains.get(product.id, 0.0) / top for product in products]
                 if len(set(labels)) > 1:
-                    lists[query].append(listed(self.stage.truncation, request.text, products, labels))
+                    lists[query].append(listed(self.stage.truncation, ranking.request.text, products, labels))
         return lists
 
     def fit(self, queries: Sequence[str], folder: Path) -> Changes:

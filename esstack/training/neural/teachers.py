@@ -1,8 +1,10 @@
 """A teacher is a cross-encoder stage, with another model or an LLM in the model's place."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
 
 from esstack.core import Product, Request
 from esstack.core.errors import ModelError
@@ -48,7 +50,7 @@ class LlmTeacher(CrossEncoderReranker):
             raise ModelError(
                 f"{self.model_name} gives no grades ({assessed.answers[0].failure}). Try another."
             )
-        shares = {
-            products[at].id: min(max(score, 1 - SUREST), SUREST) for at, score in assessed.scores.items()
+        return {
+            products[at].id: float(logit(np.clip(score, 1 - SUREST, SUREST)))
+            for at, score in assessed.scores.items()
         }
-        return {id: math.log(share / (1 - share)) for id, share in shares.items()}

@@ -87,9 +87,8 @@ def run_trainer(
         report_to="none",
         disable_tqdm=True,
     )
-    arguments._n_gpu = min(
-        arguments.n_gpu, 1
-    )  # The losses call the model's methods, which DataParallel hides.
+    # The losses call the model's methods, which DataParallel hides.
+    arguments._n_gpu = min(arguments.n_gpu, 1)
     dataset = import_extra("datasets", "train").Dataset.from_list(list(rows))
     trainer = trainer_type(model=model, args=arguments, train_dataset=dataset, loss=loss)
     trainer.remove_callback(transformers.PrinterCallback)

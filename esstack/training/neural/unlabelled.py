@@ -68,8 +68,8 @@ class GeneratedQueriesMethod(NeuralMethod):
         }
         rows = [
             row
-            for at, request, ranking in self.retrieved(requests)
-            if (row := self.example(request, plausible[int(at)].source, ranking.ids, chance))
+            for at, ranking in self.retrieved(requests)
+            if (row := self.example(ranking.request, plausible[int(at)].source, ranking.ids, chance))
         ]
         if not rows:
             raise DataError(f"No generated query found enough products in '{job.index.name}' to learn from.")
