@@ -38,12 +38,8 @@ class Trials:
             raise UsageError(
                 "A trained ranker fits the settings that it was trained on. Tune first, then train."
             )
-        self._builder, self._eval_set, self._on_trial, self._prepare = (
-            builder.caching(),
-            eval_set,
-            on_trial,
-            prepare,
-        )
+        self._builder, self._eval_set = builder.caching(), eval_set
+        self._on_trial, self._prepare = on_trial, prepare
         self._tried: dict[str, tuple[Run, NDArray[np.float64]]] = {}
         self.all_queries = np.ones(len(eval_set.queries), bool)
 

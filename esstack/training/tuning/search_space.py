@@ -59,14 +59,7 @@ def _entries(setting: str, start: Any, name: str, values: Sequence[float], chang
 def _field_boosts(start: Sequence[str], position: int, changes: Changes) -> list[Changes]:
     fields = changes.get("text_fields", start)
     name, _, boost = fields[position].partition("^")
+    boosted = (f"{name}^{float(boost or 1) * factor:g}" for factor in BOOST_FACTORS[1:])
     return [
-        {
-            **changes,
-            "text_fields": [
-                *fields[:position],
-                f"{name}^{float(boost or 1) * factor:g}",
-                *fields[position + 1 :],
-            ],
-        }
-        for factor in BOOST_FACTORS[1:]
+        {**changes, "text_fields": [*fields[:position], field, *fields[position + 1 :]]} for field in boosted
     ]

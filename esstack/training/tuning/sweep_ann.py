@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from esstack.core.errors import ServerError, UsageError
 from esstack.core.outputs import OutputFolder
 from esstack.core.progress import log, progress
 from esstack.core.settings.sections import VectorIndex
-from esstack.evaluation.report.charts import curves
+from esstack.evaluation.report.charts import Point, curves
 from esstack.index.building.scratch import require_managed, scratch_name
 from esstack.index.builds import count_documents, create_index, write_alias
 from esstack.index.bulk import write_documents
@@ -59,12 +60,8 @@ class Grid:
 
     def searches(self, index_type: str) -> list[tuple[int, float | None]]:
         """A flat index looks at every vector, and a float one has nothing to rescore."""
-        counts = sorted(
-            {
-                max(count, self.top)
-                for count in self.num_candidates or (self.top * n for n in (1, 2, 5, 10, 40))
-            }
-        )
+        asked = self.num_candidates or [self.top * n for n in (1, 2, 5, 10, 40)]
+        counts = sorted({max(count, self.top) for count in asked})
         factors = [None, *(self.oversample if "_" in index_type else ())]
         return [
             (count, factor)
@@ -188,24 +185,21 @@ def sweep_ann(builder: PipelineBuilder, grid: Grid, out: Path | None) -> Sweep:
     )
     sweep = Sweep(rows, protocol, notes)
     if folder:
-        panels: dict[str, dict[str, list[tuple[float, float, str]]]] = {
-            title: {} for title in SCENARIOS.values()
-        }
-        for row in rows:
-            # The table has every row; the chart shows each type as it should be run, which is with rescoring.
-            if row["oversample"] == grid.searches(row["index_type"])[-1][1]:
-                name = (
-                    row["index_type"]
-                    + (f", m {row['m']}" if row["m"] else "")
-                    + (f", {row['oversample']:g}x" if row["oversample"] else "")
-                )
-                panels[SCENARIOS[row["scenario"]]].setdefault(name, []).append(
-                    (row["latency_ms"], row["recall"], "")
-                )
-        chart = curves(panels, "Median ms, as num_candidates grows", f"Recall@{grid.top}")
         with folder.writing() as new:
-            sweep.save(new, folder.path, chart)
+            sweep.save(new, folder.path, _chart(rows, grid))
     return sweep
+
+
+def _chart(rows: Sequence[Row], grid: Grid) -> Figure:
+    """The table has every row; the chart shows each type as it should be run, which is with rescoring."""
+    panels: dict[str, dict[str, list[Point]]] = {title: {} for title in SCENARIOS.values()}
+    for row in rows:
+        index_type, m, oversample = row["index_type"], row["m"], row["oversample"]
+        if oversample == grid.searches(index_type)[-1][1]:
+            name = index_type + (f", m {m}" if m else "") + (f", {oversample:g}x" if oversample else "")
+            lines = panels[SCENARIOS[row["scenario"]]]
+            lines.setdefault(name, []).append((row["latency_ms"], row["recall"], ""))
+    return curves(panels, "Median ms, as num_candidates grows", f"Recall@{grid.top}")
 
 
 def _query_texts(index: ManagedIndex) -> list[str]:

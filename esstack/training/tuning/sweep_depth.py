@@ -5,6 +5,8 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 from esstack.core.errors import EsstackError, UsageError
 from esstack.core.outputs import OutputFolder
 from esstack.core.progress import progress
@@ -12,7 +14,7 @@ from esstack.core.settings import Changes
 from esstack.core.settings.sources import DEFAULT_CONFIG
 from esstack.evaluation.eval_set import EvalSet
 from esstack.evaluation.metrics import MAIN_METRIC
-from esstack.evaluation.report.charts import curves
+from esstack.evaluation.report.charts import Point, curves
 from esstack.evaluation.report.tables import protocol_text
 from esstack.evaluation.statistics import Estimate
 from esstack.evaluation.timing import latency, sample_to_time, time_queries
@@ -82,15 +84,18 @@ def sweep_depth(
     )
     if folder:
         sweep.notes.append(f"Settings: {folder.path / DEFAULT_CONFIG}")
-        lines: dict[str, list[tuple[float, float, str]]] = {}
-        for row in rows:
-            name = f"{Path(row['model']).name}, {row['tokens']} tokens" if row["depth"] else "no reranker"
-            lines.setdefault(name, []).append((row["latency_ms"], row[MAIN_METRIC], str(row["depth"] or "")))
-        chart = curves({"Points are rerank depths": lines}, "Whole query, median ms", "nDCG@10")
         with folder.writing() as new:
             write_settings(new, folder.path, settings, chosen)
-            sweep.save(new, folder.path, chart)
+            sweep.save(new, folder.path, _chart(rows))
     return sweep
+
+
+def _chart(rows: Sequence[Row]) -> Figure:
+    lines: dict[str, list[Point]] = {}
+    for row in rows:
+        name = f"{Path(row['model']).name}, {row['tokens']} tokens" if row["depth"] else "no reranker"
+        lines.setdefault(name, []).append((row["latency_ms"], row[MAIN_METRIC], str(row["depth"] or "")))
+    return curves({"Points are rerank depths": lines}, "Whole query, median ms", "nDCG@10")
 
 
 def _row(option: Changes, quality: Estimate, milliseconds: Mapping[str, float]) -> Row:
