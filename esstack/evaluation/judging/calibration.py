@@ -1,7 +1,7 @@
 """Has a jury label pairs that people have labelled, and measures where the two part."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -81,17 +81,9 @@ def calibrate(
     by_query = defaultdict(list)
     for pair in compared:
         by_query[pair.query.id].append(pair)
-    matrices = {
-        id: agreement.confusion([(pair.person, pair.aggregated.grade) for pair in pairs], grades)
-        for id, pairs in by_query.items()
-    }
-    each = list(matrices.values())
-    whole = sum(each[1:], each[0])
+    each, whole = [_confusion(pairs, grades) for pairs in by_query.values()], _confusion(compared, grades)
     jurors = {
-        model: agreement.confusion(
-            [(pair.person, pair.aggregated.of(model).grade) for pair in compared], grades
-        )
-        for model in jury.models
+        model: [replace(p, aggregated=p.aggregated.of(model)) for p in compared] for model in jury.models
     }
     return Calibration(
         people=people.origin,
@@ -103,8 +95,8 @@ def calibrate(
         confusion=whole.tolist(),
         central_tendency=agreement.central_tendency(whole, grades),
         position_bias=agreement.position_bias([pair.aggregated for pair in compared], jury.models),
-        jurors={model: agreement.summarise(matrix) for model, matrix in jurors.items()},
-        slices=_slices(by_query, matrices),
+        jurors={model: agreement.summarise(_confusion(pairs, grades)) for model, pairs in jurors.items()},
+        slices=_slices(by_query, grades),
         stage_order=stage_order(by_query, runs, grades, top),
         disagreements=_widest(compared, names),
         judging=judging.facts(),
@@ -181,13 +173,17 @@ def _draw(
     return cases[:limit], runs
 
 
-def _slices(
-    by_query: Mapping[str, Sequence[Compared]], matrices: Mapping[str, agreement.Matrix]
-) -> dict[str, dict[str, Any]]:
+def _confusion(pairs: Iterable[Compared], grades: Sequence[float]) -> agreement.Matrix:
+    return agreement.confusion(((pair.person, pair.aggregated.grade) for pair in pairs), grades)
+
+
+def _slices(by_query: Mapping[str, Sequence[Compared]], grades: Sequence[float]) -> dict[str, dict[str, Any]]:
     brands = {id: {pair.product.brand for pair in pairs} for id, pairs in by_query.items()}
     groups = slice_queries([pairs[0].query for pairs in by_query.values()], brands)
-    summed = {name: sum((matrices[id] for id in ids[1:]), matrices[ids[0]]) for name, ids in groups.items()}
-    facts = {name: agreement.summarise(m) for name, m in summed.items() if m.sum() >= LEAST_IN_A_SLICE}
+    matrices = {
+        name: _confusion((p for id in ids for p in by_query[id]), grades) for name, ids in groups.items()
+    }
+    facts = {name: agreement.summarise(m) for name, m in matrices.items() if m.sum() >= LEAST_IN_A_SLICE}
     return dict(sorted(facts.items(), key=lambda item: item[1]["agreement"]))
 
 

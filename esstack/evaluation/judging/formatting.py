@@ -30,7 +30,7 @@ def labelled_text(facts: Facts) -> str:
         )
     if facts["empty_queries"]:
         lines.append(f"{facts['empty_queries']:,} queries found nothing, so they have no labels.")
-    lines += _sitting_notes(facts)
+    lines += _run_notes(facts)
     if facts["remaining"]:
         lines.append(f"{facts['remaining']:,} pairs are left. Run this again to go on.")
     if facts["blind"]:
@@ -64,7 +64,7 @@ def calibration_text(facts: Facts) -> str:
         _agreement_table("Slices that agree least", list(facts["slices"].items())[:SLICES_SHOWN]),
         _stage_order(facts["stage_order"]),
         aligned([["Furthest apart", "", "People", "Judge"], *apart], 4) if apart else "",
-        "\n".join(_sitting_notes(facts)),
+        "\n".join(_run_notes(facts)),
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -126,7 +126,7 @@ def _agreement_table(title: str, groups: Sequence[tuple[str, Facts]]) -> str:
     return aligned([[title, "Pairs", "Same", "Kappa", "Weighted"], *rows]) if rows else ""
 
 
-def _sitting_notes(facts: Facts) -> list[str]:
+def _run_notes(facts: Facts) -> list[str]:
     usage, notes = facts["usage"], []
     if facts["calls"]:
         cost = "" if usage["cost"] is None else f", for {usage['cost']:.4g} at your prices"
