@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from esstack.core.frames import aligned
+from esstack.core.frames import aligned, text_table
 from esstack.evaluation.report.tables import metric_title
 
 Facts = Mapping[str, Any]
@@ -114,16 +114,16 @@ def _stage_order(order: Facts | None) -> str:
 
 def _agreement_table(title: str, groups: Sequence[tuple[str, Facts]]) -> str:
     rows = [
-        [
-            _one_line(name, 60),
-            f"{of['pairs']:,}",
-            f"{of['agreement']:.0%}",
-            _number(of["kappa"]),
-            _number(of["weighted_kappa"]),
-        ]
+        {
+            title: _one_line(name, 60),
+            "Pairs": f"{of['pairs']:,}",
+            "Same": f"{of['agreement']:.0%}",
+            "Kappa": _number(of["kappa"]),
+            "Weighted": _number(of["weighted_kappa"]),
+        }
         for name, of in groups
     ]
-    return aligned([[title, "Pairs", "Same", "Kappa", "Weighted"], *rows]) if rows else ""
+    return aligned(text_table(rows)) if rows else ""
 
 
 def _run_notes(facts: Facts) -> list[str]:

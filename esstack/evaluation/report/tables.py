@@ -1,7 +1,9 @@
 """Results as plain text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
+
+from esstack.core.frames import Record, text_table
 
 Table = list[list[str]]
 """The first row is the header."""
@@ -14,111 +16,68 @@ def metric_title(name: str) -> str:
 
 
 def stage_table(summary: Mapping[str, Any]) -> Table:
-    stages = summary["stages"]
-    main, *others = stages[0]["metrics"]
-    weighted = ["By traffic"] * bool(stages[0]["weighted"])
-    times = ["p50 ms", "p95 ms", "Total p50"]
-    table = [
-        [
-            "Stage",
-            metric_title(main),
-            "95% interval",
-            *weighted,
-            *map(metric_title, others),
-            *times,
-            "Fallbacks",
-        ]
-    ]
-    for stage in stages:
-        milliseconds = *stage["latency_ms"].values(), stage["total_latency_ms"]["p50"]
-        table.append(
-            [
-                stage["name"],
-                f"{stage['metrics'][main]:.3f}",
-                "{:.3f}-{:.3f}".format(*stage["intervals"][main]),
-                *(f"{stage['weighted'][main]['mean']:.3f}" for _ in weighted),
-                *(f"{stage['metrics'][name]:.3f}" for name in others),
-                *(f"{time:,.1f}" for time in milliseconds),
-                f"{stage['fallback_rate']:.1%}",
-            ]
-        )
-    return _with_cost(table, stages)
+    return text_table([_stage_row(stage) for stage in summary["stages"]])
 
 
-def _with_cost(table: Table, entries: Sequence[Mapping[str, Any]]) -> Table:
+def _stage_row(stage: Mapping[str, Any]) -> Record:
+    main, *others = stage["metrics"]
+    return {
+        "Stage": stage["name"],
+        metric_title(main): f"{stage['metrics'][main]:.3f}",
+        "95% interval": "{:.3f}-{:.3f}".format(*stage["intervals"][main]),
+        **({"By traffic": f"{stage['weighted'][main]['mean']:.3f}"} if stage["weighted"] else {}),
+        **{metric_title(name): f"{stage['metrics'][name]:.3f}" for name in others},
+        **{f"{percentile} ms": f"{time:,.1f}" for percentile, time in stage["latency_ms"].items()},
+        "Total p50": f"{stage['total_latency_ms']['p50']:,.1f}",
+        "Fallbacks": f"{stage['fallback_rate']:.1%}",
+        **_cost(stage),
+    }
+
+
+def _cost(entry: Mapping[str, Any]) -> Record:
     """A further column, if the user has priced an LLM."""
-    costs = [entry.get("cost_per_1000_queries") for entry in entries]
-    if all(cost is None for cost in costs):
-        return table
-    cells = ["Cost/1,000 queries", *("-" if cost is None else f"{cost:,.3f}" for cost in costs)]
-    return [[*row, cell] for row, cell in zip(table, cells, strict=True)]
+    cost = entry.get("cost_per_1000_queries")
+    return {} if cost is None else {"Cost/1,000 queries": f"{cost:,.3f}"}
 
 
 def verdict_table(summary: Mapping[str, Any]) -> Table:
     rows = [
-        [
-            stage["name"],
-            other,
-            facts["verdict"]
+        {
+            "Stage": stage["name"],
+            "Against": other,
+            "Verdict": facts["verdict"]
             + f" ({other} finds nothing)" * facts["a_is_broken"]
             + " (unjudged hits)"
             * (facts["unjudged_could_reverse"] and facts["interval"][0] * facts["interval"][1] > 0),
-            f"{facts['difference']:+.3f}",
-            "{:+.3f} to {:+.3f}".format(*facts["interval"]),
-            f"{facts['p_value']:.2g}",
-            f"{facts['wins']}/{facts['ties']}/{facts['losses']}",
-            f"{facts['judged_only'][1] - facts['judged_only'][0]:+.3f}",
-        ]
+            "Difference": f"{facts['difference']:+.3f}",
+            "95% interval": "{:+.3f} to {:+.3f}".format(*facts["interval"]),
+            "p (Holm)": f"{facts['p_value']:.2g}",
+            "Win/tie/loss": f"{facts['wins']}/{facts['ties']}/{facts['losses']}",
+            "Judged only": f"{facts['judged_only'][1] - facts['judged_only'][0]:+.3f}",
+        }
         for stage in summary["stages"]
         for other, facts in stage["against"].items()
     ]
-    return [
-        [
-            "Stage",
-            "Against",
-            "Verdict",
-            "Difference",
-            "95% interval",
-            "p (Holm)",
-            "Win/tie/loss",
-            "Judged only",
-        ],
-        *rows,
-    ]
+    return text_table(rows)
 
 
 def rewriter_table(summary: Mapping[str, Any]) -> Table:
     """nDCG@10 on the queries that each changed."""
     rows = [
-        [
-            row["name"],
-            f"{row['queries']:,}",
-            *(
-                [
-                    f"{row['without']:.3f}",
-                    f"{row['with']:.3f}",
-                    f"{row['difference']:+.3f}",
-                    "{:+.3f} to {:+.3f}".format(*row["interval"]),
-                ]
-                if row["queries"]
-                else "----"
-            ),
-            f"{row['mean_ms']:,.1f}",
-            f"{sum(row['fallbacks'].values()):,}",
-        ]
+        {
+            "Rewriter": row["name"],
+            "Queries changed": f"{row['queries']:,}",
+            "Without": f"{row['without']:.3f}" if row["queries"] else None,
+            "With": f"{row['with']:.3f}" if row["queries"] else None,
+            "Difference": f"{row['difference']:+.3f}" if row["queries"] else None,
+            "95% interval": "{:+.3f} to {:+.3f}".format(*row["interval"]) if row["queries"] else None,
+            "Mean ms": f"{row['mean_ms']:,.1f}",
+            "Fallbacks": f"{sum(row['fallbacks'].values()):,}",
+            **_cost(row),
+        }
         for row in summary.get("rewriters", ())
     ]
-    header = [
-        "Rewriter",
-        "Queries changed",
-        "Without",
-        "With",
-        "Difference",
-        "95% interval",
-        "Mean ms",
-        "Fallbacks",
-    ]
-    return _with_cost([header, *rows], summary["rewriters"]) if rows else []
+    return text_table(rows) if rows else []
 
 
 def label_table(summary: Mapping[str, Any]) -> Table:
