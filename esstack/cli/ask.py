@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from esstack.cli import options
+from esstack.core.frames import printable
 
 if TYPE_CHECKING:
     from esstack.ranking.asking.inquiry import Inquiry
@@ -73,4 +74,4 @@ def _text(inquiry: Inquiry) -> str:
             *(f"Fallbacks: {count} x {reason}." for reason, count in Counter(inquiry.fallbacks).items()),
         ],
     ]
-    return "\n\n".join("\n".join(map(options.printable, lines)) for lines in blocks if lines)
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in blocks if lines)

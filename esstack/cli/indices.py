@@ -10,6 +10,7 @@ import click
 
 from esstack.cli import options
 from esstack.cli.ingest import allow_shrink_option
+from esstack.core.frames import aligned, printable
 
 if TYPE_CHECKING:
     from esstack.index.building.updates import UpdateReport
@@ -77,8 +78,6 @@ def copy(as_json: bool, **arguments: Any) -> None:
 @options.common_options
 def indices(as_json: bool) -> None:
     """List the indices that esstack made."""
-    from esstack.core.frames import aligned
-
     rows = [_facts(build) for build in options.open_stack().builds()]
     table = (
         [[name.capitalize() for name in rows[0]], *([str(cell) for cell in row.values()] for row in rows)]
@@ -113,7 +112,7 @@ def _facts(build: Build) -> dict[str, Any]:
         "name": record.name,
         "state": "serving" if build.serving else "previous" if record.complete else "unfinished",
         "built": f"{build.started:%Y-%m-%dT%H:%M:%SZ}",
-        "source": options.printable(record.source),
+        "source": printable(record.source),
         "build": build.index,
         "products": record.products,
         "queries": record.queries,

@@ -121,11 +121,6 @@ def report(as_json: bool, result: Any) -> None:
     show(as_json, result.to_json(), str(result))
 
 
-def printable(text: str) -> str:
-    """A catalogue's text must not reach the terminal as control codes."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def _split_pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("write it as NAME=VALUE.")

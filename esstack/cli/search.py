@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from esstack.cli import options
+from esstack.core.frames import aligned, printable
 
 if TYPE_CHECKING:
     from esstack.core import Hits
@@ -44,7 +45,7 @@ def search(as_json: bool, **arguments: Any) -> None:
         *ranking.notes.values(),
         *(f"{name} fell back: {why}." for name, why in ranking.fallbacks.items()),
     ):
-        click.echo(options.printable(note), err=True)
+        click.echo(printable(note), err=True)
     reply = {
         "hits": [hit.to_json() for hit in hits],
         "query": ranking.request.text,
@@ -55,15 +56,13 @@ def search(as_json: bool, **arguments: Any) -> None:
 
 
 def _table(hits: Hits) -> str:
-    from esstack.core.frames import aligned
-
     if not hits:
         return "No products found."
     stages = [step.name for step in hits.ranking.steps]
     rows = [
         [
-            options.printable(hit.id),
-            options.printable(hit.product.label[:TITLE_WIDTH]),
+            printable(hit.id),
+            printable(hit.product.label[:TITLE_WIDTH]),
             *(str(hit.stages[name].rank) if name in hit.stages else "-" for name in stages),
         ]
         for hit in hits

@@ -41,6 +41,11 @@ def text_table(records: Sequence[Record]) -> list[list[str]]:
     return [names, *([cell(record.get(name)) for name in names] for record in records)]
 
 
+def printable(text: str) -> str:
+    """A catalogue's text must not reach the terminal as control codes."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def aligned(table: Sequence[Sequence[str]], text_columns: int = 1) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from esstack.core.frames import aligned, text_table
+from esstack.core.frames import aligned, printable, text_table
 from esstack.evaluation.report.tables import metric_title
 
 Facts = Mapping[str, Any]
@@ -53,7 +53,7 @@ def calibration_text(facts: Facts) -> str:
     ]
     rows = [[name, *map(str, row)] for name, row in zip(facts["labels"], facts["confusion"], strict=True)]
     apart = [
-        [_one_line(pair["query"], 30), _one_line(pair["title"], 50), pair["people"], pair["judge"]]
+        [printable(pair["query"][:30]), printable(pair["title"][:50]), pair["people"], pair["judge"]]
         for pair in facts["disagreements"]
     ]
     blocks = [
@@ -115,7 +115,7 @@ def _stage_order(order: Facts | None) -> str:
 def _agreement_table(title: str, groups: Sequence[tuple[str, Facts]]) -> str:
     rows = [
         {
-            title: _one_line(name, 60),
+            title: printable(name[:60]),
             "Pairs": f"{of['pairs']:,}",
             "Same": f"{of['agreement']:.0%}",
             "Kappa": _number(of["kappa"]),
@@ -149,7 +149,3 @@ def _estimate(facts: Facts, name: str) -> str:
 
 def _number(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.2f}"
-
-
-def _one_line(text: str, length: int) -> str:
-    return "".join(character if character.isprintable() else " " for character in text[:length])
