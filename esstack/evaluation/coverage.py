@@ -33,14 +33,7 @@ def missing_products(index: SearchIndex, judgments: Judgments) -> set[tuple[str,
     total = sum(map(len, by_locale.values()))
     if total - len(missing) < LEAST_SHARE_FOUND * total:
         held = ", ".join(f"'{product.id}'" for product in islice(index.products(), 3))
-        fix = "Check the id column or --id-field, and for zeros that a spreadsheet dropped."
-        if holder := _field_holding(index, missing[:: len(missing) // IDS_TRIED + 1]):
-            flag = (
-                f"pass --id-field {holder}"
-                if isinstance(index, ExternalIndex)
-                else f"ingest with --column id={holder}"
-            )
-            fix = f"The field '{holder}' holds them: {flag}"
+        fix = _fix(index, missing[:: len(missing) // IDS_TRIED + 1])
         raise DataError(
             f"Only {total - len(missing):,} of {total:,} judged ids are in '{index.name}', so a score would mean "
             f"nothing. The judgments have ids like '{missing[0]}'; the index has {held or 'none'}. {fix}"
@@ -51,6 +44,14 @@ def missing_products(index: SearchIndex, judgments: Judgments) -> set[tuple[str,
             f"{len(missing):,}", f"{total:,}", ", ".join(missing[:3]),
         )  # fmt: skip
     return set(lacking)
+
+
+def _fix(index: SearchIndex, ids: list[str]) -> str:
+    if not (holder := _field_holding(index, ids)):
+        return "Check the id column or --id-field, and for zeros that a spreadsheet dropped."
+    if isinstance(index, ExternalIndex):
+        return f"The field '{holder}' holds them: pass --id-field {holder}"
+    return f"The field '{holder}' holds them: ingest with --column id={holder}"
 
 
 def _field_holding(index: SearchIndex, ids: list[str]) -> str | None:
