@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
-from esstack.core import Hits, HitsByQuery, Judgments, Request
+from esstack.core import Hits, HitsByQuery, Judgments, Request, as_tuple
 from esstack.core.errors import NoJudgmentsError, UsageError, import_extra
 from esstack.core.progress import log
 from esstack.core.settings import Settings
@@ -19,11 +19,11 @@ from esstack.core.settings.sections import MAX_DEPTH
 from esstack.index.builds import Build, check_name, list_builds
 from esstack.index.connection import Client, connect
 from esstack.index.opening import open_index
-from esstack.keywords import JudgedKeywords, LlmJudgeKeywords, SearchKeywords, TrainingKeywords
 from esstack.models.llm.budget import LlmBudget
 from esstack.models.model_cache import ModelCache
 from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.pipeline import Pipeline
+from esstack.stack_options import JudgedKeywords, LlmJudgeKeywords, SearchKeywords, TrainingKeywords
 
 if TYPE_CHECKING:
     from esstack.core.settings.keywords import SettingKeywords
@@ -58,14 +58,12 @@ class Stack:
         config: Settings | Path | str | None = None,
         *,
         preset: str | None = None,
-        stages: Sequence[object] | str | None = None,
+        stages: Sequence[object] = (),
         **settings: Unpack[SettingKeywords],
     ) -> None:
         """`stages` are your own, as objects or as `module:Class`. Each joins every pipeline."""
-        listed = [] if isinstance(stages, str) else list(stages or ())
-        self._own_stages = [stage for stage in listed if not isinstance(stage, str)]
-        named = [stage for stage in listed if isinstance(stage, str)] if listed else stages
-        given: dict[str, Any] = {**settings, "stages": named or None}
+        self._own_stages, named = _objects_and_names(stages)
+        given: dict[str, Any] = {**settings, "stages": named if stages else None}
         if isinstance(config, Settings):
             if preset:
                 raise UsageError("Give a preset to `Settings.load`, or in place of the settings.")
@@ -81,10 +79,13 @@ class Stack:
     def client(self) -> Client:
         return connect(self.settings)
 
-    def changed(self, **changes: Unpack[SettingKeywords]) -> Self:
+    def changed(self, *, stages: Sequence[object] | None = None, **changes: Unpack[SettingKeywords]) -> Self:
         """A stack with other settings, which shares this one's models and LLM budget."""
         other = copy.copy(self)
         other.settings, other._builders = self.settings.changed(**changes), {}
+        if stages is not None:
+            other._own_stages, named = _objects_and_names(stages)
+            other.settings = other.settings.changed(stages=named)
         vars(other).pop("client", None)
         return other
 
@@ -192,7 +193,9 @@ class Stack:
         if builder is None or builder.index != opened:
             opened.announce()
             builder = PipelineBuilder(opened, settings, self.models, self.budget, self._own_stages)
-        self._builders = dict([*list(self._builders.items())[-PIPELINES_KEPT:], (key, builder)])
+        self._builders[key] = builder
+        if len(self._builders) > PIPELINES_KEPT:
+            self._builders.pop(next(iter(self._builders)), None)  # The longest unused.
         return builder
 
     def pipeline(self, index: str, **changes: Unpack[SettingKeywords]) -> Pipeline:
@@ -265,7 +268,9 @@ class Stack:
         """Search up to `steps` times, read `read` new hits each time, and answer from those that help."""
         from esstack.ranking.asking.asker import Asker
 
-        return Asker.of(self.builder(index), steps, read).ask(Request(question, locale, scope=tuple(filters)))
+        return Asker.of(self.builder(index), steps, read).ask(
+            Request(question, locale, scope=as_tuple(filters))
+        )
 
     # Measuring
 
@@ -316,7 +321,7 @@ class Stack:
             longest = max(len(query.grades) for query in judged.queries)
             rerank_depth = min(self.settings.rerank_depth or longest, longest)
             builder = builder.changed(depth=longest, window=longest, rerank_depth=rerank_depth)
-        protocol = Protocol(gains, relevant_from, candidates, tuple(metrics), tuple(filters))
+        protocol = Protocol(gains, relevant_from, candidates, as_tuple(metrics), as_tuple(filters))
         return evaluate_and_record(builder, judged, protocol, repeats, _path(out))
 
     def rerun(self, results: Path | str, *, out: Path | str | None = None) -> Results:
@@ -360,8 +365,11 @@ class Stack:
         from esstack.ranking.asking.asker import Asker
 
         builder, judged = self.builder(index), Judgments([])
-        with suppress(*[NoJudgmentsError] * bool(answers)):
+        try:
             judged = self.judgments(index, judgments, queries=queries, columns=columns)
+        except NoJudgmentsError:
+            if not answers:
+                raise
         questions = questions_to_score(_path(answers), builder.dialect, judged, sample, seed)
         return score_asking(Asker.of(builder, steps, read), questions, judged, filters, relevant_from)
 
@@ -484,8 +492,11 @@ class Stack:
         method_type, builder, eval_set = training_method(kind), self.builder(index).caching(), None
         own: dict[str, Any] = dict(options)
         judged = {name: own.pop(name) for name in JudgedKeywords.__optional_keys__ & own.keys()}
-        with suppress(*[NoJudgmentsError] * (not method_type.needs_judgments)):
+        try:
             eval_set = self._eval_set(builder, index, **judged)
+        except NoJudgmentsError:
+            if method_type.needs_judgments:
+                raise
         method = method_type(
             TrainingJob(builder, eval_set, Path(out).absolute(), judged.get("seed", 42)), **own
         )
@@ -576,3 +587,14 @@ class Stack:
 
 def _path(given: Path | str | None) -> Path | None:
     return None if given is None else Path(given)
+
+
+def _objects_and_names(stages: object) -> tuple[list[object], list[str]]:
+    listed = stages if isinstance(stages, list | tuple) else [stages]
+    names = [
+        name.strip()
+        for stage in listed
+        if isinstance(stage, str) and stage != "none"
+        for name in stage.split(",")
+    ]
+    return [stage for stage in listed if not isinstance(stage, str)], names

@@ -51,7 +51,7 @@ def test_only_the_contracts_look_for_a_stages_attributes():
         if path.parts[0] in ("ranking", "evaluation", "training", "server")
         and isinstance(call.args[1], ast.Constant)
     }
-    declared = {("contracts.py", "name"), ("contracts.py", "depth")}
+    declared = {("contracts.py", "name")}
     declared |= {("pipeline.py", method) for method in ("rewrite", "retrieve", "rerank")}
     assert probes - declared == {("app.py", "status"), ("guard.py", "path")}  # Of an error, and of a route.
 

@@ -11,10 +11,18 @@ from esstack.core.products import (
     TextStyle,
 )  # fmt: skip
 from esstack.core.rankings import Hit, Hits, HitsByQuery, Ranking, Run, Step
-from esstack.core.requests import MAX_HISTORY, MAX_QUERY_CHARACTERS, Request, Rewrite, Usage, check_query
+from esstack.core.requests import (
+    MAX_HISTORY,
+    MAX_QUERY_CHARACTERS,
+    Request,
+    Rewrite,
+    Usage,
+    as_tuple,
+    check_query,
+)
 
 __all__ = [
     "LIST_FIELDS", "LIST_SEPARATOR", "MAX_HISTORY", "MAX_QUERY_CHARACTERS", "TEXT_FIELDS", "AttributeType", "Hit",
     "Hits", "HitsByQuery", "JudgedQuery", "Judgments", "Product", "Ranking", "Request", "Rewrite", "Run", "Step",
-    "TextKind", "TextStyle", "Usage", "check_query",
+    "TextKind", "TextStyle", "Usage", "as_tuple", "check_query",
 ]  # fmt: skip

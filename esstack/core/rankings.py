@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from esstack.core.frames import Record, Tabular
+from esstack.core.frames import Record, Tabular, data_frame
 from esstack.core.products import Product
 from esstack.core.requests import Request, Rewrite, Usage
 
@@ -156,6 +156,9 @@ class Hits(list[Hit], Tabular):
             | {f"{name}_rank": hit.stages[name].rank if name in hit.stages else None for name in stages}
             for rank, hit in enumerate(self, 1)
         ]
+
+    def to_df(self) -> Any:
+        return super().to_df() if self else data_frame([]).reindex(columns=["rank", "id", "score", "title"])
 
 
 class HitsByQuery(dict[str, Hits], Tabular):

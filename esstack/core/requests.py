@@ -82,10 +82,7 @@ class Request:
     ) -> Request:
         if isinstance(history, str) or len(history) > MAX_HISTORY:
             raise UsageError(f"history is a list of at most {MAX_HISTORY} product ids.")
-        filters, history = (
-            (filters,) if isinstance(filters, str) else tuple(filters),
-            tuple(map(str, history)),
-        )
+        filters, history = as_tuple(filters), tuple(map(str, history))
         return cls(text, locale, None, filters, parameters or {}, history=history, verbatim=verbatim)
 
     def __hash__(self) -> int:
@@ -116,3 +113,8 @@ def check_query(text: str) -> None:
         text.encode()
     except UnicodeError:
         raise UsageError("The query is not valid Unicode. Check the terminal's encoding.") from None
+
+
+def as_tuple(texts: str | Sequence[str]) -> tuple[str, ...]:
+    """One text stands for a list of one, not for its letters."""
+    return (texts,) if isinstance(texts, str) else tuple(texts)

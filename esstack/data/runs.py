@@ -1,7 +1,7 @@
 """Runs from whatever a user names: a TREC file, a dict, a table or the hits of a batch search."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from esstack.core import HitsByQuery, Run
@@ -32,7 +32,7 @@ def open_run(given: RunSource) -> Run:
                 {as_text(id): number(score, f"Query {query}") for id, score in hits.items()}
             )
             if isinstance(hits, Mapping)
-            else _distinct(query, list(map(as_text, hits)))
+            else _in_order(query, hits)
             for query, hits in given.items()
         }
     source = as_source(given)
@@ -51,6 +51,12 @@ def _from_table(records: Records) -> Run:
     for query, found in hits.items():
         _distinct(query, [id for id, _ in found])
     return {query: in_trec_order(dict(found)) for query, found in hits.items()}
+
+
+def _in_order(query: str, hits: Iterable[object]) -> list[str]:
+    if any(isinstance(hit, tuple | list | dict) for hit in hits):
+        raise DataError(f"Query {query} needs a list of ids, or a dict of scores by id.")
+    return _distinct(query, list(map(as_text, hits)))
 
 
 def _distinct(query: str, ids: list[str]) -> list[str]:

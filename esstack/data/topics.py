@@ -15,7 +15,8 @@ from esstack.data.query_columns import COUNT, QUERY_ROLES, QueryColumns, whole_c
 from esstack.data.tables.in_memory import Source, TableSource, as_source
 from esstack.data.tables.opening import FORMATS, open_table, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
-from esstack.data.tables.table import HEADER_SEARCH_ROWS, Dialect, has_header
+from esstack.data.tables.table import HEADER_SEARCH_ROWS, Dialect, has_header, tidy
+from esstack.data.tables.values import as_text
 
 TOPIC_ROLES = QUERY_ROLES | {
     "query_id": [*QUERY_ROLES["query_id"], "id"],
@@ -38,15 +39,20 @@ TopicSource = TableSource | Sequence[str | JudgedQuery] | Mapping[str, str]
 def read_topics(given: TopicSource, dialect: Dialect) -> list[JudgedQuery]:
     """From a file, a table or the queries themselves. They have no grades yet."""
     if isinstance(given, Mapping):
-        given = [_with_id(str(id), text) for id, text in given.items()]
+        given = [{"query_id": id, "query": text} for id, text in given.items()]
     source = as_source(given)
     name = source.name
     if isinstance(source, Path):
         queries = _from_file(source, dialect)
-    elif all(isinstance(row, str | JudgedQuery) for row in source.rows):
-        queries = [JudgedQuery.of_text(row) if isinstance(row, str) else row for row in source.rows]
-    else:
+    elif any(isinstance(row, dict) for row in source.rows):
         queries = _from_table(source, dialect)
+    else:
+        queries = [
+            row if isinstance(row, JudgedQuery) else JudgedQuery.of_text(as_text(tidy(row) or ""))
+            for row in source.rows
+        ]
+    if not isinstance(source, Path) and (blank := [at for at, query in enumerate(queries) if not query.text]):
+        raise DataError(f"Query {queries[blank[0]].id or blank[0]} of {name} has no text.")
 
     by_id: dict[str, JudgedQuery] = {}
     for query in queries:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from esstack.core import Judgments, Run
+from esstack.core import Judgments, Run, as_tuple
 from esstack.core.errors import UsageError
 from esstack.core.frames import Record, Tabular, aligned, as_html, data_frame, text_table
 from esstack.core.languages import language_of
@@ -78,6 +78,8 @@ def experiment(
     relevant_from: float | None = None,
 ) -> Experiment:
     """Scores and times each pipeline, and tests it against `baseline`, or else the first. Shared stages run once."""
+    if not isinstance(pipelines, Mapping):
+        raise UsageError('Give the pipelines by name, as in {"default": pipeline, "mine": other}.')
     baseline = baseline or next(iter(pipelines), "")
     if baseline not in pipelines:
         raise UsageError(
@@ -85,7 +87,10 @@ def experiment(
         )
     index = pipelines[baseline].index
     judged = open_judgments(index, Dialect(language=language_of(index.locales[0])), judgments, queries)
-    eval_set, cache = EvalSet(index, judged, Protocol(gains, relevant_from, metrics=metrics)), StageCache()
+    eval_set, cache = (
+        EvalSet(index, judged, Protocol(gains, relevant_from, metrics=as_tuple(metrics))),
+        StageCache(),
+    )
     requests, scorer = eval_set.requests, eval_set.scorer
     # Timed first, and not run again: a paid stage is called once for each query.
     sample = sample_to_time(requests)

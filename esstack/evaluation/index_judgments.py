@@ -1,5 +1,6 @@
 """The judgments for an index: those that the user names, those stored with it, or both."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,8 @@ from esstack.evaluation.pairs_to_label import PAIRS_FILE, add_labels, add_to_sto
 from esstack.evaluation.results_folder import METRICS_FILE, SavedResults
 from esstack.index.search_index import SearchIndex
 
+QUERY_ID = re.compile(r"(?:q|query|topic)?[_-]?\d+", re.IGNORECASE)
+
 
 def open_judgments(
     index: SearchIndex,
@@ -28,11 +31,12 @@ def open_judgments(
     """A `to-label.csv`, or a judge's labels of the stored queries, add to the stored judgments unless `alone`."""
     stored, topics = index.stored_judgments(), [] if queries is None else read_topics(queries, dialect)
     known = {query.id for query in topics or (stored.queries if stored else ())}
+    by_id = isinstance(given, Mapping) and all(
+        str(key) in known or QUERY_ID.fullmatch(str(key)) for key in given
+    )
     if isinstance(given, Judgments):
         judgments = given
-    elif sources := judgment_sources(
-        given, by_id=isinstance(given, Mapping) and known >= set(map(str, given))
-    ):
+    elif sources := judgment_sources(given, by_id=by_id):
         if stored and not (columns or alone) and add_to_stored(stored, sources, dialect):
             judgments = add_labels(stored, sources, dialect)
         else:

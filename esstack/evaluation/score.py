@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from esstack.core import Judgments, Run
+from esstack.core import Judgments, Run, as_tuple
 from esstack.core.errors import DataError
 from esstack.core.frames import Record, Tabular, aligned
 from esstack.data.judgment_files import JudgmentSource, judgment_sources, read_judgments
@@ -68,7 +68,7 @@ def score(
     ranked = open_run(run)
     if not any(query.id in ranked for query in judgments.queries):
         raise DataError(f"The run and {judgments.origin} have no query id in common.")
-    return score_run(judgments, ranked, choose_gains(judgments, gains, relevant_from), metrics)
+    return score_run(judgments, ranked, choose_gains(judgments, gains, relevant_from), as_tuple(metrics))
 
 
 def score_run(judgments: Judgments, run: Run, gains: Gains, metrics: Sequence[str] = ()) -> RunScore:

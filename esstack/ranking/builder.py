@@ -195,10 +195,10 @@ class PipelineBuilder:
             if "" not in sys.path:
                 sys.path.append("")  # The working folder, which a console script lacks.
             try:
-                make = pkgutil.resolve_name(name)
+                stage = pkgutil.resolve_name(name)
             except (ImportError, AttributeError, ValueError) as error:
                 raise UsageError(f"Cannot load the stage '{name}', given as module:Class: {error}") from None
-            yield make() if callable(make) else make
+            yield stage
         yield from self.own_stages
 
     @cached_property

@@ -1,11 +1,13 @@
 """The three kinds of stage, and all that a pipeline asks of them. Each takes a batch of requests."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
 from esstack.core import Ranking, Request
+from esstack.core.errors import UsageError
 from esstack.models.info import ModelInfo
 
 BASELINE = "baseline"
@@ -39,6 +41,9 @@ class Rewriter(Stage, ABC):
 
 
 class Retriever(Stage, ABC):
+    applies_filters: bool = False
+    """Otherwise the pipeline drops the hits that a request's filters rule out."""
+
     @abstractmethod
     def retrieve(self, requests: Sequence[Request]) -> list[Ranking]: ...
 
@@ -48,7 +53,7 @@ class Retriever(Stage, ABC):
 
 
 class Reranker(Stage, ABC):
-    depth: int = 0
+    depth: int = 10
     """How many products at the top it reads. `ranking.head(depth)` gives them."""
     required: bool = False
     """It has the last word, even over an exact match. A service fails rather than skip it."""
@@ -68,8 +73,9 @@ class PlainStage(Rewriter, Retriever, Reranker):
     """Gives the contracts' defaults to an object that has one of their three methods, but not their base class."""
 
     def __init__(self, plain: Any) -> None:
-        self.plain = plain
-        self.name, self.depth = getattr(plain, "name", type(plain).__name__), getattr(plain, "depth", 0)
+        self.plain, self.name = plain, type(plain).__name__
+        for declared in ("name", "paid", "applies_filters", "depth", "required"):
+            setattr(self, declared, getattr(plain, declared, getattr(self, declared)))
 
     @cached_property
     def key(self) -> Hashable:
@@ -83,3 +89,29 @@ class PlainStage(Rewriter, Retriever, Reranker):
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         return list(self.plain.rerank(requests, rankings))
+
+
+def as_stage(given: Any) -> Any:
+    """From a stage, a plain object, or the class of either."""
+    if isinstance(given, type):
+        try:
+            given = given()
+        except TypeError as error:
+            raise UsageError(f"Cannot make a stage of the class {given.__name__}: {error}") from None
+    if isinstance(given, Stage) and not hasattr(given, "name"):
+        raise UsageError(f"The stage {type(given).__name__} needs a `name`.")
+    return given if isinstance(given, Stage) else PlainStage(given)
+
+
+def check_answer(stage: Stage, requests: Sequence[Request], rankings: Sequence[Any]) -> None:
+    """What a stage gets wrong here would otherwise be served, or scored."""
+    last = [ranking.steps[-1] for ranking in rankings if isinstance(ranking, Ranking) and ranking.steps]
+    if len(last) != len(requests) or any(step.name != stage.name for step in last):
+        raise UsageError(
+            f"The stage '{stage.name}' must give a Ranking for each request, with a step of that name."
+        )
+    for step in last:
+        if len(set(step.ids)) < len(step.ids) or not all(isinstance(id, str) for id in step.ids):
+            raise UsageError(f"The stage '{stage.name}' must give its ids as text, and each only once.")
+        if any(map(math.isnan, step.scores.values())):
+            raise UsageError(f"The stage '{stage.name}' gave a score that is not a number.")

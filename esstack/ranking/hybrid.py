@@ -20,6 +20,7 @@ COMPARED_HITS = 10
 
 class HybridRetriever(Retriever):
     name = "hybrid"
+    applies_filters = True
 
     def __init__(self, lexical: IndexRetriever, dense: DenseRetriever, *, lists_needed: bool) -> None:
         """A native reply lacks the two lists' own scores, so `lists_needed` by a later stage rules it out."""

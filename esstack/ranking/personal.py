@@ -46,7 +46,7 @@ class PersonalReranker(Reranker):
     """Returns up to READ products."""
     towers: TwoTowerModel
     model_name: str
-    name = PERSONAL
+    name, depth = PERSONAL, 0
 
     def depth_for(self, request: Request) -> int:
         return REACH if request.history else 0

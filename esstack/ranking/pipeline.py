@@ -11,7 +11,7 @@ from esstack.core import Hits, HitsByQuery, Product, Ranking, Request, check_que
 from esstack.core.annotations import ExactMatch
 from esstack.core.errors import UsageError
 from esstack.index.search_index import SearchIndex
-from esstack.ranking.contracts import BASELINE, PlainStage, Reranker, Retriever, Rewriter, Stage
+from esstack.ranking.contracts import BASELINE, Reranker, Retriever, Rewriter, Stage, as_stage, check_answer
 from esstack.ranking.stage_cache import StageCache, cached, outputs_of, using
 
 Id = TypeVar("Id")
@@ -28,9 +28,9 @@ class Pipeline:
 
     def __post_init__(self) -> None:
         for kind in ("retrievers", "rerankers", "rewriters"):
-            given: Sequence[Any] = getattr(self, kind)
-            object.__setattr__(self, kind, [s if isinstance(s, Stage) else PlainStage(s) for s in given])
-        if twice := [name for name in self.stages if self.stages.count(name) > 1]:
+            object.__setattr__(self, kind, list(map(as_stage, getattr(self, kind))))
+        names = [stage.name for stage in self.all_stages]
+        if twice := [name for name in names if names.count(name) > 1]:
             raise UsageError(f"Two stages are named '{twice[0]}'. Give each a name of its own.")
 
     def __repr__(self) -> str:
@@ -69,10 +69,19 @@ class Pipeline:
 
     def without(self, *names: str) -> Self:
         """Without the rewriters and rerankers of these names."""
+        removable = [stage.name for stage in (*self.rewriters, *self.rerankers)]
+        if unknown := [name for name in names if name not in removable]:
+            raise UsageError(
+                f"Cannot leave out {unknown[0]!r}. The rewriters and rerankers are: {', '.join(removable)}."
+            )
+        return self.keeping(lambda stage: stage.name not in names)
+
+    def keeping(self, wanted: Callable[[Stage], bool]) -> Self:
+        """With only these rewriters and rerankers."""
         return replace(
             self,
-            rewriters=[stage for stage in self.rewriters if stage.name not in names],
-            rerankers=[stage for stage in self.rerankers if stage.name not in names],
+            rewriters=list(filter(wanted, self.rewriters)),
+            rerankers=list(filter(wanted, self.rerankers)),
         )
 
     def _until(self, stage: str | None) -> Self:
@@ -93,10 +102,11 @@ class Pipeline:
 
     def warm_up(self, request: Request) -> None:
         """Load what loads on first use, and pay for nothing."""
-        free = self.without(*(stage.name for stage in self.all_stages if stage.paid))
+        free = self.keeping(lambda stage: not stage.paid)
         for stage in free.all_stages:
             stage.warm_up()
-        free.run([request])
+        if not self.retrievers[-1].paid:
+            free.run([request])
 
     def search(self, request: Request | str, *, top: int = 10, until: str | None = None) -> Hits:
         requests = [Request(request) if isinstance(request, str) else request]
@@ -131,7 +141,7 @@ class Pipeline:
             # Exact matches belong to the list that is served. The others show what they found by themselves.
             feeds = retriever is self.retrievers[-1]
             key: Hashable = retriever.key, feeds
-            rankings = cached(key, requests, partial(_retrieve, retriever, feeds))
+            rankings = cached(key, requests, partial(self._retrieve, retriever, feeds))
             for reranker in pipeline.rerankers:
                 key, incoming = (key, reranker.key), dict(zip(requests, rankings, strict=True))
                 rankings = cached(key, requests, partial(self._rerank, reranker, incoming))
@@ -166,10 +176,28 @@ class Pipeline:
             started = time.perf_counter()
             rewritten = cached(rewriter.key, [done[at] for at in places], rewriter.rewrite)
             each = _milliseconds_since(started) / len(places)
+            if not all(isinstance(request, Request) for request in rewritten):
+                raise UsageError(f"The stage '{rewriter.name}' must give a Request for each request.")
             for at, request in zip(places, rewritten, strict=True):
                 spared = sum(rewrite.cached_ms for rewrite in request.rewrites[len(done[at].rewrites) :])
                 done[at], milliseconds[at][rewriter.name] = request, each + spared
         return [replace(request, verbatim=True) for request in done], milliseconds
+
+    def _retrieve(self, stage: Retriever, feeds: bool, requests: list[Request]) -> list[Ranking]:
+        started, rankings = time.perf_counter(), stage.retrieve(requests)
+        check_answer(stage, requests, rankings)
+        if not stage.applies_filters:
+            rankings = list(map(self._filtered, requests, rankings))
+        if feeds:
+            rankings = [r.with_first(q.find_all(ExactMatch)) for q, r in zip(requests, rankings, strict=True)]
+        return _timed(rankings, requests, started)
+
+    def _filtered(self, request: Request, ranking: Ranking) -> Ranking:
+        ids = tuple(id for id in ranking.ids if request.candidates is None or id in request.candidates)
+        passing = (
+            self.index.present(replace(request, candidates=ids)) if request.filters or request.scope else ids
+        )
+        return ranking.with_last(ids=tuple(id for id in ids if id in passing))
 
     def _rerank(
         self, stage: Reranker, incoming: Mapping[Request, Ranking], requests: list[Request]
@@ -178,25 +206,13 @@ class Pipeline:
         rankings = stage.rerank(
             requests, self.with_products([incoming[r] for r in requests], stage.depth_for)
         )
-        if len(rankings) != len(requests) or any(r.steps[-1].name != stage.name for r in rankings):
-            raise UsageError(
-                f"The stage '{stage.name}' must give each ranking back with a step of that name."
-            )
+        check_answer(stage, requests, rankings)
         if not stage.required:  # An exact match stays on top, whatever a model thinks.
             rankings = [
                 ranking.with_first([id for id in request.find_all(ExactMatch) if id in ranking.ids])
                 for request, ranking in zip(requests, rankings, strict=True)
             ]
         return _timed(rankings, requests, started)
-
-
-def _retrieve(retriever: Retriever, feeds: bool, requests: list[Request]) -> list[Ranking]:
-    started = time.perf_counter()
-    rankings = [
-        ranking.with_first(request.find_all(ExactMatch) * feeds)
-        for request, ranking in zip(requests, retriever.retrieve(requests), strict=True)
-    ]
-    return _timed(rankings, requests, started)
 
 
 def _timed(rankings: Sequence[Ranking], requests: Sequence[Request], started: float) -> list[Ranking]:

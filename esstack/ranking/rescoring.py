@@ -17,10 +17,10 @@ from esstack.ranking.understanding.negation import negation_score, on_subject
 Vector = NDArray[np.float64]
 
 WORD = re.compile(r"\w+")
-SHARPNESS = 4  # Only titles that are much alike count as neighbours.
-DOUBT = 0.3**SHARPNESS  # A product whose best likeness is below 0.3 is barely moved.
+SIMILARITY_EXPONENT = 4  # Only titles that are much alike count as neighbours.
+SHRINKAGE = 0.3**SIMILARITY_EXPONENT  # A product whose best likeness is below 0.3 is barely moved.
 MAX_NEIGHBOURS = 200  # The comparison is of all with all.
-NEGATION_REACH = 2
+NEGATION_DEPTH_FACTOR = 2
 SHORTLIST_SHARE = (
     0.6  # Before the model has read it, a product's silence may mean that it is off the subject.
 )
@@ -84,16 +84,15 @@ class Rescorer(Reranker):
         return replace(self.interpolation, model_share=0)
 
     def depth_for(self, request: Request) -> int:
-        return self.depth * (NEGATION_REACH if request.find(Negation) else 1)
+        return self.depth * (NEGATION_DEPTH_FACTOR if request.find(Negation) else 1)
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
-        return [
-            ranking.with_head(
-                Step.by_score(self.name, self._without_model.scores(request, ranking, no_logits))
-            )
-            for request, ranking in zip(requests, rankings, strict=True)
-            for no_logits in [dict.fromkeys(self._shortlist(request, ranking), 0.0)]
-        ]
+        reranked = []
+        for request, ranking in zip(requests, rankings, strict=True):
+            no_logits = dict.fromkeys(self._shortlist(request, ranking), 0.0)
+            scores = self._without_model.scores(request, ranking, no_logits)
+            reranked.append(ranking.with_head(Step.by_score(self.name, scores)))
+        return reranked
 
     def _shortlist(self, request: Request, ranking: Ranking) -> Sequence[str]:
         """For a negation, retrieval's top is full of what was ruled out."""
@@ -132,6 +131,8 @@ def neighbour_shares(titles: tuple[str, ...]) -> Vector:
         row[present] = 1
     counts = has_word.sum(axis=1).clip(1)
     # einsum keeps to this thread; a matrix product would wake BLAS threads that then spin on the model's cores.
-    likeness = (np.einsum("iw,jw->ij", has_word, has_word) / np.sqrt(np.outer(counts, counts))) ** SHARPNESS
+    likeness = (
+        np.einsum("iw,jw->ij", has_word, has_word) / np.sqrt(np.outer(counts, counts))
+    ) ** SIMILARITY_EXPONENT
     np.fill_diagonal(likeness, 0)
-    return np.asarray(likeness / (likeness.sum(axis=1, keepdims=True) + DOUBT))
+    return np.asarray(likeness / (likeness.sum(axis=1, keepdims=True) + SHRINKAGE))

@@ -28,7 +28,7 @@ EXPANSION_BOOST = 0.2  # Query2doc repeats the query five times.
 class IndexRetriever(Retriever):
     """A retriever that is one search body, so that several can share a round trip or be fused natively."""
 
-    fuses_natively = True
+    applies_filters = fuses_natively = True
 
     def __init__(self, index: SearchIndex, settings: RetrievalSettings, *decides_the_body: object) -> None:
         self.index, self.settings = index, settings

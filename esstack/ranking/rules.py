@@ -22,7 +22,7 @@ class Rules(Reranker):
     collapse: str | None
     cap: Cap | None
     name: str = "rules"
-    required = True
+    depth, required = 0, True
 
     def __post_init__(self) -> None:
         for rule in self.rules:

@@ -57,7 +57,7 @@ def test_text_that_is_only_stored_is_read_but_not_searched(frugal, stack_with):
     (hit,) = stack_with(id_field="number").search("headphones", index="frugal", stage="bm25")
     assert (hit.id, hit.product.description) == ("7", "Folds flat")
     with pytest.raises(UsageError, match="nothing to search"):
-        frugal(text_fields="description").lexical_query(Request("flat"), {})
+        frugal(text_fields="description").lexical_weights({}, [])
 
 
 @pytest.mark.parametrize(
@@ -86,9 +86,8 @@ def test_a_score_is_turned_back_into_its_cosine(frugal, similarity, query, cosin
 
 @pytest.mark.parametrize("joint", ["", "-x"])
 def test_a_query_without_spaces_stays_within_the_clause_limit(frugal, stack, joint):
-    query = frugal().lexical_query(Request(joint.join(chr(0x4E00 + n) for n in range(3000))), {})[
-        "multi_match"
-    ]
+    index, text = frugal(), joint.join(chr(0x4E00 + n) for n in range(3000))
+    query = index.lexical_query(Request(text), index.lexical_weights({}, []))["multi_match"]
     terms = stack.client.indices.analyze(index="frugal", field="title", text=query["query"])["tokens"]
     assert MAX_CLAUSES / 2 < len(terms) * len(query["fields"]) <= MAX_CLAUSES
 

@@ -87,7 +87,9 @@ def test_dicts_score_as_their_trec_files_do_ties_and_all(tmp_path_factory, grade
     )
 
 
-@pytest.mark.parametrize("run", [{"q1": ["a", "a"]}, {"q1": {"a": float("nan")}}, {"other": ["a"]}])
+@pytest.mark.parametrize(
+    "run", [{"q1": ["a", "a"]}, {"q1": {"a": float("nan")}}, {"other": ["a"]}, {"q1": [("a", 2.0)]}]
+)
 def test_a_run_that_makes_no_sense_is_refused(run):
     with pytest.raises(DataError):
         esstack.score(QRELS, run)
@@ -145,3 +147,13 @@ def test_a_notebook_shows_a_title_as_text(stack, name):
     assert "1 &lt; 2 &amp; &quot;more&quot;" in html and "$5 or $" not in html
     assert "cross_encoder" in stack.evaluate(index=name, judgments={"mug": {"1": 1}})._repr_html_()
     stack.drop(name)
+
+
+def test_a_batch_loses_no_query_and_searches_for_no_id(stack, demo):
+    assert list(stack.search(pd.Series(["mug", "lamp"]), index=demo)) == ["mug", "lamp"]
+    for batch in ({"a": "mug", "b": ""}, {1: "mug", 2: np.nan}, pd.Series(["mug", None])):
+        with pytest.raises(DataError, match="has no text"):
+            stack.search(batch, index=demo)
+    with pytest.raises(DataError, match="queries="):
+        stack.evaluate(index=demo, judgments={"query_901": {"P001": 1}, "query_902": {"P002": 1}})
+    assert stack.search("mug", index=demo, filters="price<0").to_df()["id"].empty

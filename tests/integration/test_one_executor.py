@@ -121,6 +121,8 @@ def test_own_rewriters_and_retrievers_take_their_place(stack, demo):
 
     hits = stack.pipeline(demo).with_stage(Shouting()).with_stage(Fixed()).search("mug")
     assert (hits.ranking.request.text, hits.ranking.notes) == ("MUG", {"shouting": "Louder."})
+    narrowed = stack.changed(stages=[Fixed()]).search("mug", index=demo, filters=f"id!={found[0]}")
+    assert {hit.id for hit in narrowed} == set(found[1:])
     assert {hit.id for hit in hits} == set(found) and list(hits[0].stages) == [
         "fixed",
         "rescore",
@@ -128,17 +130,36 @@ def test_own_rewriters_and_retrievers_take_their_place(stack, demo):
     ]
 
 
-def test_a_stage_that_breaks_its_contract_is_named(stack, demo):
-    class Idle(Reversed):
-        def rerank(self, requests, rankings):
-            return rankings
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda ranking: ranking, "with a step of that name"),
+        (lambda ranking: list(ranking.ids), "must give a Ranking"),
+        (lambda ranking: ranking.with_head(Step("faulty", ranking.ids[:1] * 2)), "only once"),
+        (lambda ranking: ranking.with_head(Step("faulty", (7,))), "as text"),
+        (lambda ranking: ranking.with_head(Step.by_score("faulty", {"P001": float("nan")})), "not a number"),
+    ],
+)
+def test_a_stage_that_breaks_its_contract_is_named(stack, demo, answer, cause):
+    class Faulty(esstack.Reranker):
+        name = "faulty"
 
-    with pytest.raises(UsageError, match="'reversed' must give"):
-        stack.pipeline(demo).with_stage(Idle()).search("mug")
+        def rerank(self, requests, rankings):
+            return list(map(answer, rankings))
+
+    with pytest.raises(UsageError, match=f"'faulty'.*{cause}"):
+        stack.changed(stages=Faulty).search("mug", index=demo)
+
+
+def test_a_change_that_would_do_nothing_is_refused(stack, demo):
+    pipeline = stack.pipeline(demo)
     with pytest.raises(UsageError, match="Two stages are named"):
-        stack.pipeline(demo).with_stage(Idle()).with_stage(Reversed())
+        pipeline.with_stage(Reversed).with_stage(Reversed())
     with pytest.raises(UsageError, match="int is no stage"):
-        stack.pipeline(demo).with_stage(3)
+        pipeline.with_stage(3)
+    for name in ("dense", "speling"):
+        with pytest.raises(UsageError, match="Cannot leave out.*spelling"):
+            pipeline.without(name)
 
 
 def test_a_cache_spares_the_server_and_every_shared_stage(proxied, proxy, demo):

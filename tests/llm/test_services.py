@@ -233,7 +233,7 @@ def test_a_model_that_cannot_load_or_hold_the_list_fails_at_once(server, open_st
         open_stage()
 
 
-@pytest.mark.parametrize("spec", [None, "qwen3", "qwen3:4b", "ollama:", "openai: "])
+@pytest.mark.parametrize("spec", ["qwen3", "qwen3:4b", "ollama:", "openai: "])
 def test_a_wrong_spec_shows_the_right_form(spec, tmp_path):
     with pytest.raises(UsageError, match="ollama:"):
         llm_stage(Settings(home=tmp_path, llm=spec))

@@ -13,7 +13,7 @@ from esstack.models.cards import query_key, read_card
 from esstack.models.model_cache import ModelCache
 from esstack.models.torch_backend import TorchBackend
 from esstack.ranking.cross_encoder import PairTruncation
-from esstack.training.neural import bi_encoder, trainer
+from esstack.training.neural import trainer
 from esstack.training.neural.cross_encoder import as_read, listed, trainable_cross_encoder
 from esstack.training.neural.distill import ENGLISH_STUDENT
 from esstack.training.neural.losses import graded_loss
@@ -183,7 +183,7 @@ def test_a_failure_drops_the_copy_too(uncompiled, demo, tmp_path, monkeypatch):
         assert scratch_indices(uncompiled)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(bi_encoder, "add_up", fail)
+    monkeypatch.setattr("esstack.index.building.scratch.add_up", fail)
     with pytest.raises(KeyboardInterrupt):
         uncompiled.train("adapt", index=demo, out=tmp_path, generate=10, steps=1)
     assert not scratch_indices(uncompiled)

@@ -33,7 +33,7 @@ def as_source(given: Any) -> Source:
         return Records("the table", given.to_pylist())
     if hasattr(given, "to_dicts"):  # Polars
         return Records("the DataFrame", given.to_dicts())
-    if hasattr(given, "notna"):  # pandas, whose index often holds the ids
+    if hasattr(given, "notna") and given.ndim == 2:  # pandas, whose index often holds the ids
         frame = given.reset_index(
             drop=not any(given.index.names) or set(given.index.names) <= set(given.columns)
         )

@@ -36,6 +36,8 @@ def open_table(
     known = {*(name for names in roles.values() for name in names), *chosen.values()}
     if isinstance(source, Path):
         table = FORMATS.get(format_suffix(source), read_delimited)(source, replace(dialect, known=known))
+    elif not source.rows:
+        raise DataError(f"There are no rows in {source.name}.")
     else:
         table = table_from_objects(source.name, partial(enumerate, source.rows), "row")
     for role, name in chosen.items():

@@ -51,7 +51,12 @@ class Asker:
             builder = builder.changed(llm_words=DOCUMENT_WORDS)
         # The model reads the hits and writes the queries here, so its own stages would be paid for twice.
         # And "Is it under $300?" asks about a product that a filter might hide.
-        return cls(builder.without_llm().without(Constraints.name), builder.llm("ask"), steps, read)
+        return cls(
+            builder.without_llm().keeping(lambda stage: stage.name != Constraints.name),
+            builder.llm("ask"),
+            steps,
+            read,
+        )
 
     def ask(self, request: Request) -> Inquiry:
         """Every search keeps the request's filters and locale: the model chooses only the words."""

@@ -48,7 +48,8 @@ class NeuralMethod(TrainingMethod):
         self, requests: Mapping[str, Request], until: str | None = None
     ) -> Iterator[tuple[str, Ranking]]:
         """What retrieval found for each request. The ranking holds the request as it was understood."""
-        pipeline = self.job.builder.without_llm(reranker=self.stage.model_name).without(Rescorer.name)
+        pipeline = self.job.builder.without_llm(reranker=self.stage.model_name)
+        pipeline = pipeline.keeping(lambda stage: stage.name != Rescorer.name)
         until = until or pipeline.stages[pipeline.stages.index(self.stage.name) - 1]
         return rankings_of(pipeline, requests, until)
 
