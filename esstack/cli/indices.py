@@ -124,9 +124,7 @@ def _show_update(report: UpdateReport, as_json: bool) -> None:
     parts = [f"{count:,} {name}" for name, count in counts.items() if count]
     if report.not_found:
         more = ", ..." if report.not_found > len(report.first_not_found) else ""
-        parts.append(
-            f"{report.not_found:,} not found ({options.printable(', '.join(report.first_not_found))}{more})"
-        )
+        parts.append(f"{report.not_found:,} not found ({printable(', '.join(report.first_not_found))}{more})")
     if report.embedded:
         parts.append(f"{report.embedded:,} embedded")
     done = ", ".join(parts)

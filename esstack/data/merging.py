@@ -117,8 +117,8 @@ def describe_queries(
         queries.append(_completed(query, other) if other else query)
     if nameless := [query.id for query in queries if not query.text]:
         raise DataError(
-            f"{len(nameless):,} judged queries have an id but no text, such as {nameless[0]}. With --queries (in Python, queries=), "
-            "give TREC topics, a table, or a file that has an id, a tab and a query on each line."
+            f"{len(nameless):,} judged queries have an id but no text, such as {nameless[0]}. With --queries "
+            "(in Python, queries=), give TREC topics, a table, or a file that has an id, a tab and a query a line."
         )
     if topics and matched < len(queries):
         log.warning("The queries file lists only %d of the %d judged queries.", matched, len(queries))

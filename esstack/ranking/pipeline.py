@@ -71,9 +71,7 @@ class Pipeline:
         """Without the rewriters and rerankers of these names."""
         removable = [stage.name for stage in (*self.rewriters, *self.rerankers)]
         if unknown := [name for name in names if name not in removable]:
-            raise UsageError(
-                f"Cannot leave out {unknown[0]!r}. The rewriters and rerankers are: {', '.join(removable)}."
-            )
+            raise UsageError(f"Cannot leave out {unknown[0]!r}; only one of: {', '.join(removable)}.")
         return self.keeping(lambda stage: stage.name not in names)
 
     def keeping(self, wanted: Callable[[Stage], bool]) -> Self:

@@ -158,7 +158,7 @@ def test_a_change_that_would_do_nothing_is_refused(stack, demo):
     with pytest.raises(UsageError, match="int is no stage"):
         pipeline.with_stage(3)
     for name in ("dense", "speling"):
-        with pytest.raises(UsageError, match="Cannot leave out.*spelling"):
+        with pytest.raises(UsageError, match=r"Cannot leave out.*spelling"):
             pipeline.without(name)
 
 
