@@ -26,11 +26,11 @@ class ClickCounts(NamedTuple):
     """Impressions, each counted by how much its position is looked at."""
     reward: float
     weighted: float
-    """The worth, with each click divided by its position's looks."""
+    """The reward, with each click divided by its position's propensity."""
 
     @property
     def ips_ctr(self) -> float:
-        """The inverse propensity estimate of its worth in first place."""
+        """The inverse propensity estimate of its reward in first place."""
         return self.weighted / self.shown
 
 

@@ -62,7 +62,7 @@ def learn(
 def _with_position_term(
     examples: Sequence[Example], seen: Sequence[tuple[Numbers, Numbers]]
 ) -> Callable[[Numbers, Any], tuple[Numbers, Numbers]]:
-    """PAL: a query's clicks fall by the softmax of score plus log(looks). Only the score is served.
+    """PAL: a query's clicks fall by the softmax of score plus log(propensity). Only the score is served.
 
     The position term is the measured bias. Left free, it would also take the credit for a good logged order.
     """

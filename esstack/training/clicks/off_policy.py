@@ -17,7 +17,7 @@ Orders = Mapping[int, Sequence[str]]
 
 @dataclass(frozen=True)
 class PolicyValue:
-    """The worth of the clicks in the top ten, for one search."""
+    """The reward of the clicks in the top ten, for one search."""
 
     logged: float
     """What the log's own order earned."""
@@ -28,7 +28,7 @@ class PolicyValue:
     """Such a product earns as those that were shown."""
     snips_interval: list[float]
     coverage: float
-    """The share of the ranking's looks that fall on products that the log showed for the query."""
+    """The share of the ranking's propensity that falls on products that the log showed for the query."""
     queries: int
 
     def __str__(self) -> str:
@@ -73,10 +73,10 @@ def earnings_among_shown(clicks: Clicks, bias: PositionBias, orders: Orders) -> 
 
 
 def _by_looks(bias: PositionBias, orders: Orders, value: Callable[[int, str], float]) -> Numbers:
-    """For each query, the sum of its top products' values, each weighted by the looks at its position."""
-    looks = bias.propensity(np.arange(1, TOP + 1))
+    """For each query, the sum of its top products' values, each weighted by its position's propensity."""
+    propensities = bias.propensity(np.arange(1, TOP + 1))
     sums = (
-        sum(look * value(query, id) for look, id in zip(looks, ids, strict=False))
+        sum(weight * value(query, id) for weight, id in zip(propensities, ids, strict=False))
         for query, ids in orders.items()
     )
     return np.fromiter(sums, float)

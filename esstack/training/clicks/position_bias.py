@@ -21,7 +21,7 @@ NEWTON_STEPS = 50
 class PositionBias:
     source: str
     measured: dict[int, tuple[float, float]]
-    """By position, its looks as a share of the first's, and the standard error of their logarithm."""
+    """By position, its propensity relative to the first's, and the standard error of its logarithm."""
     exponent: float
     """The other positions follow 1 / position ** exponent."""
 
@@ -61,9 +61,9 @@ def estimate_bias(clicks: Clicks) -> PositionBias | None:
 
 
 def _fit(clicks: Clicks, alike: Codes, source: str) -> PositionBias | None:
-    """Rows that are alike share their clicks among positions in proportion to impressions times looks.
+    """Rows that are alike share their clicks among positions in proportion to impressions times propensity.
 
-    That likelihood is free of each group's own appeal, so it holds for groups of a few impressions too.
+    That likelihood is free of each group's own relevance, so it holds for groups of a few impressions too.
     """
     width = int(clicks.position.max(initial=0))
     if width < 2:
