@@ -281,16 +281,22 @@ class Stack:
         *,
         queries: TopicSource | None = None,
         columns: Mapping[str, str] | None = None,
+        alone: bool = False,
         sample: int | None = None,
         seed: int = 42,
     ) -> Judgments:
-        """`queries` gives the text, filters, tags or traffic of the queries that `source` judges."""
+        """`queries` gives the text, filters, tags or traffic of the queries that `source` judges.
+
+        A `to-label.csv`, or a judge's labels of the stored queries, add to the stored judgments unless `alone`.
+        """
         from esstack.data.labels import sample_queries
         from esstack.data.tables.table import Dialect
         from esstack.evaluation.index_judgments import open_judgments
 
         opened = open_index(self.client, index, self.settings)
-        found = open_judgments(opened, Dialect.of(self.settings, opened.locales[0]), source, queries, columns)
+        found = open_judgments(
+            opened, Dialect.of(self.settings, opened.locales[0]), source, queries, columns, alone=alone
+        )
         return replace(found, queries=sample_queries(found.queries, sample, seed))
 
     def evaluate(

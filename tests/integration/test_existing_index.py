@@ -64,7 +64,7 @@ def template(tmp_path):
 def test_reranking_the_present_query_only_reads(stack, stack_with, proxy, demo, live, template):
     theirs = stack_with(url=proxy.url, template=template, **FIELDS)
     results = theirs.evaluate(index=live, judgments=stack.judgments(demo), sample=8)
-    assert [stage.name for stage in results.stages] == ["baseline", "cross_encoder"]
+    assert [stage.name for stage in results.stages] == ["baseline", "rescore", "cross_encoder"]
     assert results["cross_encoder"].metrics["ndcg@10"] > results["baseline"].metrics["ndcg@10"]
     assert all(request.method == "GET" or request.path.endswith(READ_ONLY) for request in proxy.requests)
     assert all(len(request.lines) == 2 for request in proxy.requests if request.path.endswith("_msearch"))

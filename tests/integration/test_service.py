@@ -132,14 +132,14 @@ def test_off_loopback_it_needs_a_key(cli, stack_with, demo, tmp_path):
 def test_a_reranker_that_fails_leaves_the_previous_order(
     stack, stack_with, demo, tmp_path, monkeypatch, reason
 ):
-    fused, released = ids(stack.search("sofa", index=demo, stage="hybrid")), threading.Event()
+    rescored, released = ids(stack.search("sofa", index=demo, stage="rescore")), threading.Event()
     with serving(stack_with(deadline_ms=1500), demo, tmp_path) as client:
         monkeypatch.setattr(
             CrossEncoderReranker, "logits", lambda *_: 1 / 0 if reason == "failed" else released.wait(30)
         )
         reply = search(client, "sofa")
         released.set()
-        assert (found(reply), reply["fallbacks"]) == (fused, {"cross_encoder": reason})
+        assert (found(reply), reply["fallbacks"]) == (rescored, {"cross_encoder": reason})
         assert 'esstack_stage_fallbacks_total{stage="cross_encoder"} 1.0' in client.get("/metrics").text
 
 

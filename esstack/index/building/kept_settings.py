@@ -58,7 +58,7 @@ class KeptSettings:
         usual = Settings().model_dump()
         shown = [
             f"{name}={','.join(value) if isinstance(value, list) else value}"
-            for name, value in self.inherited.items()
+            for name, value in sorted(self.inherited.items())
             if name in names and value != usual[name]
         ]
         if shown:
