@@ -5,6 +5,7 @@ import pytest
 
 from esstack import Request
 from esstack.core import Rewrite
+from esstack.core.annotations import Expansion, Subquery
 
 PRODUCTS = [
     ("H1", "Sonora WH-1000XM4 wireless headphones", "Sonora", "SN-77-B", 299),
@@ -112,12 +113,12 @@ def test_a_named_brand_is_preferred(stack_with, shop):
     assert after["C1"] > before["C1"] and after["C3"] == before["C3"]
 
 
-@pytest.mark.parametrize("change", [{"variants": ("water bottle",)}, {"expansion": "steel water bottle"}])
-def test_variants_and_expansions_are_retrieved_alike_alone_and_fused(stack, shop, change):
+@pytest.mark.parametrize("annotation", [Subquery("water bottle"), Expansion("steel water bottle")])
+def test_subqueries_and_expansions_are_retrieved_alike_alone_and_fused(stack, shop, annotation):
     class Adding:
         def rewrite(self, requests):
             return [
-                r.rewritten(Rewrite("adding", "Added."), **change) if r.text == "sofa" else r
+                r.rewritten(Rewrite("adding", "Added."), annotation) if r.text == "sofa" else r
                 for r in requests
             ]
 
