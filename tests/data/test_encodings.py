@@ -89,6 +89,21 @@ def test_a_long_single_line_is_not_judged_by_half_a_character(tmp_path, padding)
     assert text(tmp_path / "a.json", written.encode()) == written
 
 
+@SHAPES
+@pytest.mark.parametrize("sign", "™©®")
+def test_brands_with_trademark_signs_are_not_taken_for_garbled_text(tmp_path, sign, times, image):
+    written = table([f"Sunbrella{sign} cushion", f"Coma Inducer{sign} duvet", "Wall décor"] * times, image)
+    assert text(tmp_path / "a.csv", written.encode("cp1252")) == written
+
+
+def test_a_code_page_may_hold_a_few_cells_that_were_garbled_earlier_but_not_many(tmp_path):
+    titles, garbled = TITLES["de"][1] * 50, "You donâ€™t need a lid"
+    written = table([*titles, garbled])
+    assert text(tmp_path / "a.csv", written.encode("cp1252")) == written
+    with pytest.raises(DataError, match="--encoding"):
+        text(tmp_path / "b.csv", table([*titles, *[garbled] * 10]).encode("cp1252"))
+
+
 def test_real_files_are_read_as_they_are(shared_data):
     paths = [path for path in shared_data.rglob("*") if path.suffix in (".csv", ".tsv", ".json", ".jsonl")]
     assert paths

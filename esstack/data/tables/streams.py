@@ -10,7 +10,8 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, filterfalse, islice
 from pathlib import Path
@@ -30,7 +31,11 @@ CODE_PAGES = {
 }  # fmt: skip
 BLOCK = 1 << 18
 SAMPLE_BLOCKS = 4
+GARBLED_SHARE = (
+    0.02  # A catalogue in a code page often has a few cells that were garbled earlier, as in "donâ€™t".
+)
 LONG_ASCII = re.compile(rb"[\0-\x7f]{80,}")
+TRADEMARK_SIGN = re.compile(rb"(?<=\w\w)[\x99\xa9\xae]")  # The bytes of ™, © and ® in Windows code pages.
 CELLS_TO_LINES = bytes.maketrans(b',;"\t\r', b"\n" * 5)
 
 
@@ -109,10 +114,11 @@ def text_encoding(path: Path, dialect: Dialect) -> str:
         blocks = _non_ascii_blocks(stream)
         first = list(islice(blocks, SAMPLE_BLOCKS))
         # UTF-8 that has a stray byte, or is full of symbols, would often pass for the code page.
-        holds_utf8 = any(map(_has_utf8_cell, chain(first, blocks)))
+        holds_utf8 = _share_of_utf8_cells(chain(first, blocks)) > GARBLED_SHARE
     allowed = ["utf_8", "utf_16"] if holds_utf8 else ["utf_8", "utf_16", windows]
     # Long stretches of ASCII, such as image addresses, would make any code page look tidy.
     sample = LONG_ASCII.sub(lambda stretch: stretch[0][:40] + stretch[0][-40:], b"".join(first))
+    sample = TRADEMARK_SIGN.sub(rb" \g<0>", sample)  # Joined to a brand, they would count as garbled text.
     best = charset_normalizer.from_bytes(sample, cp_isolation=allowed).best()
     if best and best.encoding == windows:
         log.info("Reading %s as %s. If it is not, name its --encoding.", path.name, windows)
@@ -131,9 +137,11 @@ def _non_ascii_blocks(stream: IO[bytes]) -> Iterator[bytes]:
             yield cells + b"\n"
 
 
-def _has_utf8_cell(block: bytes) -> bool:
-    cells = filterfalse(bytes.isascii, block.splitlines())
-    return any(cell.decode(errors="ignore").encode() == cell for cell in cells)
+def _share_of_utf8_cells(blocks: Iterable[bytes]) -> float:
+    """Among the cells that are not plain ASCII."""
+    cells = (cell for block in blocks for cell in filterfalse(bytes.isascii, block.splitlines()))
+    is_utf8 = Counter(cell.decode(errors="ignore").encode() == cell for cell in cells)
+    return is_utf8[True] / max(is_utf8.total(), 1)
 
 
 @contextmanager
