@@ -20,9 +20,9 @@ faulthandler.dump_traceback_later(float(seconds), exit=True)
 
 from esstack import Settings
 from esstack.core.settings.defaults import ENGLISH_MODELS
-from esstack.models.model_cache import ModelShelf
+from esstack.models.model_cache import ModelCache
 
-models = ModelShelf(Settings(home=home, runtime=runtime, device="cpu"))
+models = ModelCache(Settings(home=home, runtime=runtime, device="cpu"))
 model = models.cross_encoder(ENGLISH_MODELS["reranker"])
 model.logits("steel water bottle", [f"Insulated steel bottle {size} oz " * 6 for size in range(30)], 28)
 print(model.info.runtime)

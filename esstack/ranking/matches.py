@@ -139,7 +139,8 @@ def _below(pipeline: Pipeline, request: Request, ranking: Ranking, unfiltered: S
     for rules in (stage for stage in pipeline.rerankers if isinstance(stage, Rules)):
         excluded += rules.clauses("block", request)
         if rules.collapse and rules.name in ran:
-            groups = [product.value(rules.collapse) for product in ranking.head(len(ranking.ids))]
+            fetched = filter(None, map(ranking.products.get, ranking.ids))  # A rival's picks are not.
+            groups = [product.value(rules.collapse) for product in fetched]
             plain = [group for group in groups if group not in (None, "") and not isinstance(group, list)]
             excluded.append({"terms": {index.fields[rules.collapse].path: plain}})
     return {"bool": {"must": _matching(pipeline, request, ranking, unfiltered), "must_not": excluded}}

@@ -230,3 +230,13 @@ def test_requests_generated_from_the_openapi_spec_cause_no_server_error(stack_wi
         )
         assert result.returncode == 0, result.stdout[-3000:]
         assert 'path="/v1/rerank",status="200"' in client.get("/metrics").text
+
+
+def test_a_collapsed_search_can_be_interleaved_with_products_that_only_the_rival_found(
+    stack_with, demo, tmp_path
+):
+    shop = stack_with(collapse="brand", depth=30, click_log=tmp_path / "clicks.jsonl")
+    (tmp_path / "rival.toml").write_text('reranker = "none"\ndepth = 200\ndense_weight = 1\n')
+    with serving(shop, demo, tmp_path, interleave=tmp_path / "rival.toml") as client:
+        hits = search(client, "steel water bottle", top=100)["hits"]
+    assert any(list(hit["stages"]) == ["interleaved"] for hit in hits)
