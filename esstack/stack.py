@@ -15,7 +15,7 @@ from esstack.core import Hits, HitsByQuery, Judgments, Request, as_tuple
 from esstack.core.errors import NoJudgmentsError, UsageError, import_extra
 from esstack.core.progress import log
 from esstack.core.settings import Settings
-from esstack.core.settings.sections import MAX_DEPTH
+from esstack.core.settings.sections import MAX_DEPTH, listed_names
 from esstack.index.builds import Build, check_name, list_builds
 from esstack.index.connection import Client, connect
 from esstack.index.opening import open_index
@@ -244,15 +244,12 @@ class Stack:
         changes: dict[str, Any] = {"depth": top} if top > self.settings.depth else {}
         if self.settings.llm and stage in STAGES_BEFORE_THE_LLM:
             changes["llm_rerank"] = False
-        builder = self.builder(index, **changes)
+        builder, shared = self.builder(index, **changes), Request.checked("", **request)
         if isinstance(text, str):
-            return builder.pipeline.search(Request.checked(text, **request), top=top, until=stage)
+            return builder.pipeline.search(replace(shared, text=text), top=top, until=stage)
         from esstack.data.topics import read_topics
 
-        requests = {
-            query.id: query.request(Request.checked("", **request))
-            for query in read_topics(text, builder.dialect)
-        }
+        requests = {query.id: query.request(shared) for query in read_topics(text, builder.dialect)}
         return builder.pipeline.search_all(requests, top=top, until=stage)
 
     def ask(
@@ -366,6 +363,7 @@ class Stack:
         seed: int = 42,
     ) -> dict[str, Any]:
         """Score `ask` beside a single search: on the questions in `answers`, or else on the judged queries."""
+        from esstack.data.judgment_files import names_judgments
         from esstack.evaluation.asking.references import questions_to_score
         from esstack.evaluation.asking.scoring import score_asking
         from esstack.ranking.asking.asker import Asker
@@ -376,7 +374,9 @@ class Stack:
         except NoJudgmentsError:
             if not answers:
                 raise
-        questions = questions_to_score(_path(answers), builder.dialect, judged, sample, seed)
+        questions = questions_to_score(
+            _path(answers), builder.dialect, judged, sample, seed, named=names_judgments(judgments)
+        )
         return score_asking(Asker.of(builder, steps, read), questions, judged, filters, relevant_from)
 
     # Model labels
@@ -597,10 +597,5 @@ def _path(given: Path | str | None) -> Path | None:
 
 def _objects_and_names(stages: object) -> tuple[list[object], list[str]]:
     listed = stages if isinstance(stages, list | tuple) else [stages]
-    names = [
-        name.strip()
-        for stage in listed
-        if isinstance(stage, str) and stage != "none"
-        for name in stage.split(",")
-    ]
+    names = [name for stage in listed if isinstance(stage, str) for name in listed_names(stage)]
     return [stage for stage in listed if not isinstance(stage, str)], names

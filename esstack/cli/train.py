@@ -35,7 +35,7 @@ bias_options = options.combined(
         "--assume-bias",
         type=click.FloatRange(0, 3),
         metavar="POWER",
-        help="Take the propensity to fall as 1/position^POWER, rather than measure them.",
+        help="Take the propensity to fall as 1/position^POWER, rather than measure it.",
     ),
     click.option(
         "--most-queries",

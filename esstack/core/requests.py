@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -115,6 +115,6 @@ def check_query(text: str) -> None:
         raise UsageError("The query is not valid Unicode. Check the terminal's encoding.") from None
 
 
-def as_tuple(texts: str | Sequence[str]) -> tuple[str, ...]:
+def as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
     """One text stands for a list of one, not for its letters."""
     return (texts,) if isinstance(texts, str) else tuple(texts)

@@ -182,3 +182,8 @@ def judgment_sources(given: Any, *, by_id: bool = True) -> list[Source]:
     ):
         return list(map(as_source, given or ()))
     return [as_source(given)]
+
+
+def names_judgments(given: JudgmentSource) -> bool:
+    """Without reading them. A command gives an empty list where no file is named."""
+    return bool(given) if isinstance(given, list | tuple) else given is not None

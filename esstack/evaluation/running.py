@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from esstack.core import Ranking, Request, Run, Step
 from esstack.core.progress import progress
-from esstack.evaluation.timing import TIMED_QUERIES, sample_to_time, time_queries
+from esstack.evaluation.timing import TIMED_QUERIES, sample_to_time, time_queries, time_warm
 from esstack.ranking.contracts import BASELINE
 from esstack.ranking.pipeline import Id, Pipeline
 
@@ -72,7 +72,7 @@ def run_stages(
     for name in pipeline.stages[:feeder]:
         # A query is rewritten once: an LLM would be paid again.
         asked = requests if name == BASELINE else rewritten
-        keep_with_times(time_queries([pipeline], {id: asked[id] for id in sample}, name)[0], [name])
+        keep_with_times(time_warm([pipeline], {id: asked[id] for id in sample}, name)[0], [name])
         for pair in pipeline.run_all(
             {id: asked[id] for id in requests if id not in stages[name].steps}, name
         ):

@@ -24,9 +24,7 @@ def sample_to_time(requests: Mapping[str, Request], count: int = TIMED_QUERIES) 
     return {id: requests[id] for id in random.Random(0).sample(list(requests), min(count, len(requests)))}
 
 
-def time_queries(
-    pipelines: Sequence[Pipeline], requests: Mapping[str, Request], until: str | None = None
-) -> list[dict[str, Ranking]]:
+def time_queries(pipelines: Sequence[Pipeline], requests: Mapping[str, Request]) -> list[dict[str, Ranking]]:
     """Each pipeline's rankings, by query id. They take turns at each query, so that a busy machine slows all alike."""
     pipelines, index = [replace(pipeline, cache=None) for pipeline in pipelines], pipelines[0].index
     first = list(requests.values())[:WARM_UP_QUERIES]
@@ -34,6 +32,14 @@ def time_queries(
         pipeline.warm_up(request)
     if requests and not index.queries_per_second:
         _warm_up_server(pipelines[0], list(requests.values()))
+    return time_warm(pipelines, requests)
+
+
+def time_warm(
+    pipelines: Sequence[Pipeline], requests: Mapping[str, Request], until: str | None = None
+) -> list[dict[str, Ranking]]:
+    """For pipelines that `time_queries` has run already."""
+    pipelines, index = [replace(pipeline, cache=None) for pipeline in pipelines], pipelines[0].index
     timed: list[dict[str, Ranking]] = [{} for _ in pipelines]
     for ((at, id),) in index.batches([(at, id) for id in requests for at in range(len(pipelines))], 1):
         (timed[at][id],) = pipelines[at].run([requests[id]], until)

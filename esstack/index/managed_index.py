@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from esstack.core import LIST_FIELDS, TEXT_FIELDS, Judgments, Product, Request
+from esstack.core import LIST_FIELDS, TEXT_FIELDS, AttributeType, Judgments, Product, Request
 from esstack.core.languages import language_of
 from esstack.index.analysis import needs_original_text
 from esstack.index.builds import Build
@@ -49,6 +49,10 @@ class ManagedIndex(SearchIndex):
     @property
     def recipe(self) -> IndexConfig:
         return self.build.record.recipe
+
+    @property
+    def attributes(self) -> Mapping[str, AttributeType]:
+        return self.recipe.attributes
 
     @property
     def is_stemmed_in_python(self) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
-from esstack.core import Judgments, Product, Request, TextKind, TextStyle
+from esstack.core import AttributeType, Judgments, Product, Request, TextKind, TextStyle
 from esstack.core.errors import DataError
 from esstack.core.progress import log
 from esstack.core.rate_limiter import RateLimiter
@@ -66,6 +66,11 @@ class SearchIndex(ABC):
     @abstractmethod
     def word_fields(self) -> list[str]:
         """The text fields, the title's first."""
+
+    @property
+    @abstractmethod
+    def attributes(self) -> Mapping[str, AttributeType]:
+        """The fields that a product has beside its text."""
 
     @abstractmethod
     def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:

@@ -73,10 +73,8 @@ class CrossEncoderReranker(Reranker):
         reranked = []
         for request, ranking in zip(requests, rankings, strict=True):
             # In retrieval's order, or the rescoring would count twice.
-            head, retrieved = (
-                set(ranking.ids[: self.depth]),
-                ranking.steps[-1 - (ranking.steps[-1].name == Rescorer.name)],
-            )
+            retrieved = next(step for step in reversed(ranking.steps) if step.name != Rescorer.name)
+            head = set(ranking.ids[: self.depth])
             logits = self.read(request, [ranking.products[id] for id in retrieved.ids if id in head])
             step = Step.by_score(self.name, self.interpolation.scores(request, ranking, logits))
             reranked.append(ranking.with_head(replace(step, logits=logits)))

@@ -24,13 +24,13 @@ MAX_DEPTH = 10_000  # Elasticsearch's own limit on one page of hits.
 LLM_URL_VARIABLES = {"ollama": "OLLAMA_HOST", "anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
 
 
-def _listed(value: Any) -> Any:
+def listed_names(value: Any) -> Any:
     if value in ("none", ["none"]):
         return []
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-Names = Annotated[list[str], NoDecode, BeforeValidator(_listed)]
+Names = Annotated[list[str], NoDecode, BeforeValidator(listed_names)]
 VectorIndex = Literal[
     "flat", "int8_flat", "bbq_flat", "hnsw", "int8_hnsw", "int4_hnsw", "bbq_hnsw", "bbq_disk"
 ]
@@ -157,12 +157,12 @@ class ExternalIndexSettings(TextSettings):
 class UnderstandingSettings(Section):
     """Understanding the query"""
 
-    understand: Annotated[list[RewriterName] | None, NoDecode, BeforeValidator(_listed)] = Field(
+    understand: Annotated[list[RewriterName] | None, NoDecode, BeforeValidator(listed_names)] = Field(
         None, description="Rewriters that need no LLM, as in `spelling,codes`, or `none`. Unset: by kind."
     )
     synonyms: Path | None = Field(None, description="Synonyms and abbreviations, in Solr's format.")
     llm_rewrite: Annotated[
-        list[Literal["query2doc", "rag_fusion", "split"]], NoDecode, BeforeValidator(_listed)
+        list[Literal["query2doc", "rag_fusion", "split"]], NoDecode, BeforeValidator(listed_names)
     ] = Field(
         default_factory=list, description="How `llm` rewrites each query: `query2doc`, `rag_fusion`, `split`."
     )

@@ -31,9 +31,8 @@ CODE_PAGES = {
 }  # fmt: skip
 BLOCK = 1 << 18
 SAMPLE_BLOCKS = 4
-GARBLED_SHARE = (
-    0.02  # A catalogue in a code page often has a few cells that were garbled earlier, as in "donâ€™t".
-)
+# A catalogue in a code page often has a few cells that were garbled earlier, as in "donâ€™t".
+GARBLED_SHARE = 0.02
 LONG_ASCII = re.compile(rb"[\0-\x7f]{80,}")
 TRADEMARK_SIGN = re.compile(rb"(?<=\w\w)[\x99\xa9\xae]")  # The bytes of ™, © and ® in Windows code pages.
 CELLS_TO_LINES = bytes.maketrans(b',;"\t\r', b"\n" * 5)

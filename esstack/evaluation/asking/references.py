@@ -56,12 +56,12 @@ def read_questions(path: Path, dialect: Dialect) -> list[Question]:
 
 
 def questions_to_score(
-    answers: Path | None, dialect: Dialect, judged: Judgments, sample: int | None, seed: int
+    answers: Path | None, dialect: Dialect, judged: Judgments, sample: int | None, seed: int, *, named: bool
 ) -> list[Question]:
-    """Those in the file of `answers`, or else the judged queries."""
+    """Those in the file of `answers`, or else the judged queries. Judgments that were `named` must apply."""
     if answers:
         questions = with_grades(read_questions(answers, dialect), judged.queries)
-        if judged.files and not any(question.query.grades for question in questions):
+        if named and not any(question.query.grades for question in questions):
             raise DataError(f"No question of {answers.name} has the text of a judged query.")
         if sample is not None and sample < len(questions):
             questions = random.Random(seed).sample(questions, sample)

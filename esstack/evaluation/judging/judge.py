@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from esstack.core import JudgedQuery, Judgments
+from esstack.core import JudgedQuery, Judgments, as_tuple
 from esstack.core.errors import DataError, NoJudgmentsError, UsageError
 from esstack.core.outputs import require_new
 from esstack.core.progress import log
-from esstack.data.judgment_files import JudgmentSource, judgment_sources
+from esstack.data.judgment_files import JudgmentSource, names_judgments
 from esstack.data.labels import is_among, shuffled
 from esstack.data.merging import QueryLookup, merge
 from esstack.data.qrels_store import PAIR_COLUMNS, QrelsStore
@@ -106,7 +106,7 @@ class Judge:
 
     def base(self, pairs: Path | str | None = None) -> Judgments | None:
         """The judgments that the new labels will join."""
-        if self._names_judgments:
+        if names_judgments(self.judgments):
             return open_judgments(
                 self.builder.index, self.builder.dialect, self.judgments, self.queries, self.columns
             )
@@ -115,10 +115,6 @@ class Judge:
         with suppress(NoJudgmentsError):
             return open_judgments(self.builder.index, self.builder.dialect, None)
         return None
-
-    @property
-    def _names_judgments(self) -> bool:
-        return isinstance(self.judgments, Judgments) or bool(judgment_sources(self.judgments))
 
     def _wanted(
         self, base: Judgments | None, search_log: Path | str | None, pairs: Path | str | None
@@ -136,7 +132,7 @@ class Judge:
             )
             raise NoJudgmentsError(f"No judgments are stored with '{self.builder.index.name}'. {fix}")
         # Named judgments give these queries their ids and grades. Stored ones lend a new list only their scale.
-        if not (base and self._names_judgments):
+        if not (base and names_judgments(self.judgments)):
             return queries
         lookup = QueryLookup(merge(base, Judgments(queries, origin="the queries")).queries)
         return list({found.id: found for found in map(lookup.find, queries) if found}.values())
@@ -149,7 +145,7 @@ class Judge:
         if not self.rubric:
             grades = ", ".join(f"{grade:g} {name}" for grade, name in rubric.names.items())
             log.info("The built-in rubric grades %s. --write-rubric FILE gives it to edit.", grades)
-        specs = ([self.llm] if isinstance(self.llm, str) else self.llm) or [*filter(None, [settings.llm])]
+        specs = as_tuple(self.llm) or [*filter(None, [settings.llm])]
         jury = Jury(specs, rubric, self.repeats, settings, builder.budget)
         return JudgingRun(jury, JudgingPool(builder.pipeline, tuple(self.filters)))
 

@@ -26,7 +26,6 @@ from esstack.index.managed_index import ManagedIndex
 from esstack.index.opening import open_index
 from esstack.index.record import IndexRecord
 from esstack.index.search_index import SearchIndex
-from esstack.index.stored_judgments import load_judgments
 from esstack.models.model_cache import ModelCache
 
 
@@ -40,8 +39,7 @@ def copy_index(
         index = open_index(client, source, loader.settings)
         if name == index.name:
             raise UsageError("The copy needs a name of its own.")
-        if isinstance(index, ExternalIndex):
-            log.info("%s", index.describe())
+        index.announce()
         with (
             snapshot(index, told.home) as (catalogue, keys),
             loader.compared(catalogue, allow_shrink=allow_shrink) as comparison,
@@ -81,10 +79,7 @@ def copy_for_preset(index: SearchIndex, preset: str, told: Settings, models: Mod
 @contextmanager
 def snapshot(index: SearchIndex, home: Path) -> Iterator[tuple[Catalogue, IdSet]]:
     """Reads the index once, into a file, so that what is checked is what is loaded. Also gives its keys."""
-    if isinstance(index, ManagedIndex):
-        attributes, judgments = index.recipe.attributes, load_judgments(index.client, index.build)
-    else:
-        attributes, judgments = index.attributes if isinstance(index, ExternalIndex) else {}, None
+    attributes, judgments = index.attributes, index.stored_judgments()
     with tempfile.TemporaryFile(dir=home) as file, closing(IdSet()) as keys:
         size = 0
         with progress(f"Reading {index.name}", index.count()) as advance:

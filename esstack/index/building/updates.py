@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from esstack.core import TEXT_FIELDS, AttributeType, Product
+from esstack.core import TEXT_FIELDS, AttributeType, Product, as_tuple
 from esstack.core.errors import UsageError
 from esstack.core.settings import Settings
 from esstack.data.catalogue import Selection
@@ -286,11 +286,8 @@ def update_from(
 def delete_from(
     editor: IndexEditor, ids: Iterable[str], file: Path | None, columns: Mapping[str, str] | None, locale: str
 ) -> None:
-    record, locale, wanted = (
-        editor.build.record,
-        editor.locale(locale),
-        [ids] if isinstance(ids, str) else list(map(str, ids)),
-    )
+    record, locale = editor.build.record, editor.locale(locale)
+    wanted = list(map(str, as_tuple(ids)))
     if file:
         roles = roles_in_an_update(record.recipe.attributes, record.roles)
         wanted += read_ids(file, roles, editor.dialect(file, locale), columns)

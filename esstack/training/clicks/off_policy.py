@@ -42,11 +42,11 @@ class PolicyValue:
 def estimate_value(clicks: Clicks, bias: PositionBias, orders: Orders) -> PolicyValue:
     counts, frequency = count_clicks(clicks, bias), searches(clicks)
     traffic = np.array([frequency[query] for query in orders])
-    earned = _by_looks(
+    earned = _by_propensity(
         bias, orders, lambda query, id: counts[query][id].ips_ctr if id in counts[query] else 0
     )
-    covered = _by_looks(bias, orders, lambda query, id: id in counts[query])
-    possible = _by_looks(bias, orders, lambda query, id: 1)
+    covered = _by_propensity(bias, orders, lambda query, id: id in counts[query])
+    possible = _by_propensity(bias, orders, lambda query, id: 1)
     coverage = float(traffic @ covered / max(traffic @ possible, 1e-9))
     ips = Estimate.of(earned, traffic)
     scale = 1 / coverage if coverage else 0.0
@@ -69,10 +69,10 @@ def earnings_among_shown(clicks: Clicks, bias: PositionBias, orders: Orders) -> 
     """For each query, with the products that were never shown taken out: else the log's own ranker would win."""
     counts = count_clicks(clicks, bias)
     shown = {query: [id for id in ids if id in counts[query]] for query, ids in orders.items()}
-    return _by_looks(bias, shown, lambda query, id: counts[query][id].ips_ctr)
+    return _by_propensity(bias, shown, lambda query, id: counts[query][id].ips_ctr)
 
 
-def _by_looks(bias: PositionBias, orders: Orders, value: Callable[[int, str], float]) -> Numbers:
+def _by_propensity(bias: PositionBias, orders: Orders, value: Callable[[int, str], float]) -> Numbers:
     """For each query, the sum of its top products' values, each weighted by its position's propensity."""
     propensities = bias.propensity(np.arange(1, TOP + 1))
     sums = (
