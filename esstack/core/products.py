@@ -15,6 +15,10 @@ TextKind = Literal["products", "passages"]
 """A product's title says most about it; a passage must be read."""
 TextStyle = Literal["plain", "reference"]
 AttributeType = Literal["keyword", "number", "boolean", "date"]
+Variant = Mapping[str, Any]
+"""Its `sku`, options, `price`, `stock` and so on, by the names that filters use."""
+HIDDEN = "hidden"
+"""The attribute that keeps a product out of every search."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +32,8 @@ class Product:
     description: str = ""
     locale: str = ""
     attributes: Mapping[str, Any] = field(default_factory=dict)
+    variants: Sequence[Variant] = ()
+    """The product's own `color` and `attributes` hold the values of all of them."""
 
     @property
     def label(self) -> str:

@@ -1,6 +1,6 @@
 """What a reader gives to ingest, and what it may be asked for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -24,6 +24,8 @@ class Catalogue:
     """What each column of a file was taken for."""
     roles: Mapping[str, str] = field(default_factory=dict)
     skipped: int = 0
+    variant_fields: Sequence[str] = ()
+    """The attributes, and perhaps `color`, that variants have values of their own for."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from esstack.core import LIST_FIELDS, LIST_SEPARATOR, AttributeType, Product, Request, TextKind
+from esstack.core import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, AttributeType, Product, Request, TextKind
 from esstack.core.errors import ModelError, UsageError
 from esstack.core.field_names import PASSAGE_NAMES, column_name
 from esstack.core.progress import log
@@ -192,7 +192,10 @@ class ExternalIndex(SearchIndex):
             for path, f in self.fields.items()
             if path not in used and f.path != self.id_field
         }
-        return {path: f"{name}_field" if name in Product.__slots__ else name for path, name in names.items()}
+        return {
+            path: f"{name}_field" if name in ("id", "locale", "attributes", *TEXT_FIELDS) else name
+            for path, name in names.items()
+        }
 
     def _product_options(self) -> Json:
         dates = {"format": "strict_date_optional_time"}

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from esstack.core import LIST_FIELDS, TEXT_FIELDS, AttributeType, Judgments, Product, Request
+from esstack.core import TEXT_FIELDS, AttributeType, Judgments, Product, Request
 from esstack.core.languages import language_of
+from esstack.core.products import HIDDEN
 from esstack.index.analysis import needs_original_text
 from esstack.index.builds import Build
 from esstack.index.connection import Client
-from esstack.index.fields import Field
-from esstack.index.mappings import PRODUCT_FIELDS, to_product
+from esstack.index.mappings import PRODUCT_FIELDS, filterable_fields, to_product
 from esstack.index.reading import get_sources, scan
 from esstack.index.record import IndexConfig
 from esstack.index.requests import Json, multi_match
@@ -33,17 +33,11 @@ class ManagedIndex(SearchIndex):
     @classmethod
     def of(cls, client: Client, build: Build) -> "ManagedIndex":
         recipe = build.record.recipe
-        fields = {"id": Field("keyword", "id", "id")}
-        for name, kind in recipe.attributes.items():
-            path = f"attributes.{name}"
-            fields[name] = Field(kind, path, f"{path}.folded" if kind == "keyword" else None)
-        for name in LIST_FIELDS:
-            fields[name] = Field("keyword", f"{name}.keyword", f"{name}.folded")
         embedding = recipe.embedding
         vectors = Vectors("vector", embedding.model, embedding.query_prompt, embedding.similarity)
         return cls(
-            client, build.record.name, build.index, recipe.kind, recipe.locales, recipe.text_style, "id", fields,
-            vectors, recipe.shards, build,
+            client, build.record.name, build.index, recipe.kind, recipe.locales, recipe.text_style, "id",
+            filterable_fields(recipe), vectors, recipe.shards, build,
         )  # fmt: skip
 
     @property
@@ -58,11 +52,17 @@ class ManagedIndex(SearchIndex):
     def is_stemmed_in_python(self) -> bool:
         return self.recipe.analysis != "server"
 
+    @property
+    def variant_fields(self) -> Sequence[str]:
+        return self.recipe.variant_fields
+
     def restrictions(self, request: Request) -> list[Json]:
         locale = (
             [{"term": {"locale": self.recipe.locale_for(request.locale)}}] if len(self.locales) > 1 else []
         )
-        return [*locale, *super().restrictions(request)]
+        hides = self.recipe.format > 1 and self.attributes.get(HIDDEN) == "boolean"
+        shown = [{"bool": {"must_not": {"term": {self.fields[HIDDEN].path: True}}}}] if hides else []
+        return [*locale, *shown, *super().restrictions(request)]
 
     def lexical_weights(
         self, field_weights: Mapping[str, float], text_fields: Sequence[str]
@@ -113,5 +113,5 @@ class ManagedIndex(SearchIndex):
         return (to_product(hit["_source"]) for hit in scan(self.client, self.target, source=PRODUCT_FIELDS))
 
     def provenance(self) -> dict[str, Any]:
-        recipe = self.recipe.model_dump(mode="json", exclude={"embedding": {"probe"}})
+        recipe = self.recipe.model_dump(mode="json", exclude={"embedding": {"probe"}}, exclude_defaults=True)
         return {"data_hash": self.build.record.data_hash, "recipe": recipe}

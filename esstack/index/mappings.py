@@ -9,11 +9,11 @@ from typing import Any
 import orjson
 
 from esstack.core import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, Product
-from esstack.core.languages import language_of
-from esstack.index.analysis import server_analyzer
+from esstack.index.fields import Field
 from esstack.index.record import IndexConfig, IndexRecord
+from esstack.index.terms import document_terms, server_analyzers, term_mappings
 
-PRODUCT_FIELDS = ["id", "locale", *TEXT_FIELDS, "attributes"]
+PRODUCT_FIELDS = ["id", "locale", *TEXT_FIELDS, "attributes", "variants"]
 PACKAGE = Path(__file__).parent.parent
 
 
@@ -34,18 +34,9 @@ def index_definition(record: IndexRecord) -> dict[str, Any]:
     if recipe.replicas is not None:
         settings |= {"auto_expand_replicas": "false", "number_of_replicas": recipe.replicas}
     properties["attributes"]["properties"] = attribute_mappings(recipe)
-    # Each language has fields of its own, and so its own analyzer and word statistics.
-    for language in {language_of(locale) for locale in recipe.locales}:
-        analyzer = "whitespace"
-        if recipe.analysis == "server":
-            analyzer = f"terms_{language}"
-            settings.setdefault("analysis", {"analyzer": {}})["analyzer"][analyzer] = server_analyzer(
-                language
-            )
-        fields = {name: field | {"analyzer": analyzer} for name, field in load_mapping("terms").items()}
-        for name in TEXT_FIELDS:
-            fields[name]["copy_to"] = f"terms.{language}.all"
-        properties["terms"]["properties"][language] = {"properties": fields}
+    properties["terms"]["properties"] = term_mappings(recipe)
+    if analyzers := server_analyzers(recipe):
+        settings["analysis"] = {"analyzer": analyzers}
     properties["vector"] |= {
         "dims": recipe.embedding.dimensions,
         "similarity": recipe.embedding.similarity,
@@ -59,14 +50,20 @@ def attribute_mappings(recipe: IndexConfig) -> dict[str, Any]:
     return {name: types[kind] for name, kind in recipe.attributes.items()}
 
 
+def filterable_fields(recipe: IndexConfig) -> dict[str, Field]:
+    fields = {"id": Field("keyword", "id", "id")}
+    for name, kind in recipe.attributes.items():
+        path = f"attributes.{name}"
+        fields[name] = Field(kind, path, f"{path}.folded" if kind == "keyword" else None)
+    return fields | {name: Field("keyword", f"{name}.keyword", f"{name}.folded") for name in LIST_FIELDS}
+
+
 def vector_options(vector_index: str, hnsw_m: int) -> dict[str, Any]:
     return {"type": vector_index} | ({"m": hnsw_m} if vector_index.endswith("hnsw") else {})
 
 
 def to_document(product: Product, embedded_text: str, vector: Any, recipe: IndexConfig) -> dict[str, Any]:
     text = {name: value for name in TEXT_FIELDS if (value := getattr(product, name))}
-    searched = {"all": embedded_text} if recipe.text_style == "reference" else text
-    terms = {name: recipe.terms(value, product.locale) for name, value in searched.items()}
     return {
         "id": product.id,
         "locale": product.locale,
@@ -78,7 +75,8 @@ def to_document(product: Product, embedded_text: str, vector: Any, recipe: Index
             if LIST_SEPARATOR in text.get(name, "")
         },
         "attributes": product.attributes,
-        "terms": {language_of(product.locale): terms},
+        **({"variants": product.variants} if product.variants else {}),
+        "terms": document_terms(product, embedded_text, recipe),
         "vector": vector,
     }
 
@@ -92,7 +90,9 @@ def to_product(source: dict[str, Any]) -> Product:
 
 
 def product_hash(product: Product) -> str:
-    return hashlib.blake2b(orjson.dumps(product, option=orjson.OPT_SORT_KEYS), digest_size=8).hexdigest()
+    content = orjson.dumps(product, option=orjson.OPT_SORT_KEYS)
+    # Stored hashes cover no `variants` where a product has none.
+    return hashlib.blake2b(content.replace(b',"variants":[]}', b"}"), digest_size=8).hexdigest()
 
 
 def combine_hashes(hashes: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from esstack.core.languages import language_of
 from esstack.index.analysis import python_analyzer
 from esstack.models.cards import read_card
 
-FORMAT = 1
+FORMAT = 2
 META_KEY = "esstack"
 PROBE_TEXT = "Stainless steel water bottle, 750 ml, keeps drinks cold"
 ATTRIBUTE_TYPES = {"keyword": "keyword", "double": "number", "boolean": "boolean", "date": "date"}
@@ -64,10 +64,15 @@ class IndexConfig(BaseModel, frozen=True):
     bm25_b: float
     shards: int
     replicas: int | None
+    format: int = 1
+    """An index is searched and updated in the format that it was built in."""
+    variant_fields: tuple[str, ...] = ()
+    searched_attributes: tuple[str, ...] = ()
+    """Those whose words count among a product's text."""
 
     def takes(self, other: "IndexConfig") -> bool:
         """Whether products planned for `other` can go into an index built by this recipe."""
-        may_differ: Any = {"attributes": True, "embedding": {"probe", "runtime"}}
+        may_differ: Any = {"attributes": True, "searched_attributes": True, "embedding": {"probe", "runtime"}}
         same_kinds = all(self.attributes.get(name, kind) == kind for name, kind in other.attributes.items())
         return same_kinds and self.model_dump(exclude=may_differ) == other.model_dump(exclude=may_differ)
 
@@ -91,7 +96,6 @@ class IndexConfig(BaseModel, frozen=True):
 
 
 class IndexRecord(BaseModel, frozen=True):
-    format: int = FORMAT
     name: str
     source: str
     builder: str
@@ -126,7 +130,7 @@ class IndexRecord(BaseModel, frozen=True):
         return (is_demo or is_for_preset) and not self.edited
 
     def meta(self) -> dict[str, Any]:
-        return {META_KEY: self.model_dump(mode="json")}
+        return {META_KEY: {"format": self.recipe.format, **self.model_dump(mode="json")}}
 
     @classmethod
     def from_mappings(cls, index: str, mappings: dict[str, Any]) -> "IndexRecord | None":
@@ -134,7 +138,7 @@ class IndexRecord(BaseModel, frozen=True):
         stored = mappings.get("_meta", {}).get(META_KEY)
         if not isinstance(stored, dict) or "recipe" not in stored:
             return None
-        if stored.get("format") != FORMAT:
+        if stored.get("format") not in range(1, FORMAT + 1):
             raise ServerError(f"The index {index} was built by a newer esstack. Upgrade esstack to use it.")
         try:
             record = cls.model_validate(stored)

@@ -16,7 +16,7 @@ from esstack.core.rate_limiter import RateLimiter
 from esstack.index.connection import Client
 from esstack.index.fields import Field, filter_clauses
 from esstack.index.reading import multi_search
-from esstack.index.requests import Json
+from esstack.index.requests import Json, within_limit
 
 T = TypeVar("T")
 BATCH = 16
@@ -76,6 +76,12 @@ class SearchIndex(ABC):
     def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:
         """Without `analysed`, it is for an application that sends the text as it was typed."""
 
+    def having(self, text: str, locale: str = "") -> Json:
+        """A clause for the products that have all of the text's words."""
+        fields = self.word_fields
+        text = within_limit(text, fields)
+        return {"multi_match": {"query": text, "fields": fields, "type": "cross_fields", "operator": "and"}}
+
     @abstractmethod
     def field_queries(self, request: Request) -> dict[str, Json]:
         """A lexical query for each text field alone."""
@@ -104,6 +110,10 @@ class SearchIndex(ABC):
     @property
     def is_stemmed_in_python(self) -> bool:
         return False
+
+    @property
+    def variant_fields(self) -> Sequence[str]:
+        return ()
 
     def stored_judgments(self) -> Judgments | None:
         return None

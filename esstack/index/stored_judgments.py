@@ -10,7 +10,7 @@ from esstack.index.bulk import write_documents
 from esstack.index.connection import Client
 from esstack.index.mappings import load_mapping
 from esstack.index.reading import get_sources
-from esstack.index.record import FORMAT, META_KEY
+from esstack.index.record import META_KEY
 
 PAGE = 200
 
@@ -29,7 +29,7 @@ def judgments_hash(judgments: Judgments) -> str:
 def store_judgments(client: Client, build: Build, judgments: Judgments) -> None:
     index, queries = build.queries_index, judgments.queries
     definition = load_mapping("queries")
-    meta = {"format": FORMAT, "origin": judgments.origin, "labels": list(judgments.labels.items())}
+    meta = {"format": 1, "origin": judgments.origin, "labels": list(judgments.labels.items())}
     definition["mappings"]["_meta"] = {META_KEY: meta}
     create_index(client, index, definition)
     for start in range(0, len(queries), PAGE):

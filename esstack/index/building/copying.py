@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import orjson
@@ -97,7 +98,8 @@ def snapshot(index: SearchIndex, home: Path) -> Iterator[tuple[Catalogue, IdSet]
             return (Product(**orjson.loads(line)) for line in file)
 
         source = f"index {index.name}"
-        yield Catalogue(source, products, size, index.locales, index.kind, attributes, judgments), keys
+        catalogue = Catalogue(source, products, size, index.locales, index.kind, attributes, judgments)
+        yield replace(catalogue, variant_fields=index.variant_fields), keys
 
 
 def _copy_in_place(

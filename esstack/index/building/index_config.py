@@ -11,7 +11,7 @@ from esstack.core.settings.defaults import text_defaults
 from esstack.data.catalogue import Catalogue
 from esstack.index.capabilities import has_analyzer
 from esstack.index.connection import Client
-from esstack.index.record import PROBE_TEXT, Embedding, IndexConfig
+from esstack.index.record import FORMAT, PROBE_TEXT, Embedding, IndexConfig
 from esstack.models.encoder import Encoder
 from esstack.models.model_cache import ModelCache
 
@@ -26,6 +26,8 @@ def plan_recipe(catalogue: Catalogue, client: Client, settings: Settings, models
     encoder = models.encoder(encoder_name(choices.encoder))
     by_size = vector_index_for(catalogue.size)
     return IndexConfig(
+        format=FORMAT,
+        variant_fields=tuple(catalogue.variant_fields),
         kind=kind,
         locales=catalogue.locales,
         attributes=dict(catalogue.attributes),

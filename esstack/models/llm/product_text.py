@@ -1,7 +1,6 @@
 """The only way in which a product's text reaches a language model."""
 
 import unicodedata
-from dataclasses import replace
 
 from esstack.core import TEXT_FIELDS, Product
 from esstack.core.settings.sections import PromptSettings
@@ -23,8 +22,7 @@ def as_data(text: str, words: int) -> str:
 
 def llm_text(product: Product, settings: PromptSettings) -> str:
     """At most `llm_words` words, from `llm_fields` alone."""
-    withheld = {name: "" for name in TEXT_FIELDS if name not in settings.llm_fields}
-    shown = replace(product, attributes={}, **withheld)
+    shown = Product("", **{name: product.value(name) for name in TEXT_FIELDS if name in settings.llm_fields})
     values = {name: product.value(name) for name in settings.llm_fields if name not in TEXT_FIELDS}
     facts = "".join(f"{name}: {value}; " for name, value in values.items() if value is not None)
     return as_data(facts + model_text(shown, settings.text_style), settings.llm_words)
