@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from esstack.core.field_names import column_name
 from esstack.core.frames import Record, Tabular, data_frame
-from esstack.core.products import Product
+from esstack.core.products import Product, Variant
 from esstack.core.requests import Request, Rewrite, Usage
 
 Run = Mapping[str, Sequence[str]]
@@ -47,6 +48,22 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
+class MatchSet:
+    """The products that answer a query, whatever its filters. The other hits are near misses."""
+
+    ids: frozenset[str]
+    """Every match that the ranking has, and those that no clause describes."""
+    clause: dict[str, Any]
+    """The Elasticsearch query for the others."""
+    excluded: tuple[dict[str, Any], ...] = ()
+    """Clauses for what rules took out."""
+    far: frozenset[str] = frozenset()
+    """Hits that were only retrieved to fill a filtered page."""
+    relaxed: str = ""
+    """For the person who searched: why the matches lack some of the query's words."""
+
+
+@dataclass(frozen=True, slots=True)
 class Placement:
     rank: int
     score: float | None
@@ -58,6 +75,12 @@ class Hit:
     stages: Mapping[str, Placement]
     trace: str = ""
     """Why a model put it there, in the model's words."""
+    match: bool = True
+    """Otherwise it is a near miss."""
+    variant: Variant | None = None
+    """The one that matched, where the product has variants."""
+    highlights: Mapping[str, str] = field(default_factory=dict)
+    """By field, escaped HTML with the query's words in `<mark>`."""
 
     @property
     def id(self) -> str:
@@ -69,9 +92,13 @@ class Hit:
 
     def to_json(self) -> dict[str, Any]:
         stages = {name: asdict(placement) for name, placement in self.stages.items()}
-        return {"id": self.id, "title": self.title, "stages": stages} | (
-            {"trace": self.trace} if self.trace else {}
-        )
+        extras = {"trace": self.trace, "variant": self.variant, "highlights": self.highlights}
+        always = {"id": self.id, "title": self.title, "match": self.match, "stages": stages}
+        return always | {name: value for name, value in extras.items() if value}
+
+    def value(self, field: str) -> Any:
+        """The matched variant's, or else the product's."""
+        return (self.variant or {}).get(column_name(field), self.product.value(field))
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +111,8 @@ class Ranking:
     request: Request = Request("")
     """As the rewriters left it."""
     rewriting_ms: Mapping[str, float] = field(default_factory=dict)
+    matches: MatchSet | None = None
+    """From the stage `match` on."""
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -111,6 +140,12 @@ class Ranking:
         order = dict.fromkeys((*(id for id in last.ids if id in wanted), *map(str, ids), *last.ids))
         return self.with_last(ids=tuple(order))
 
+    def is_match(self, id: str) -> bool:
+        return self.matches is None or id in self.matches.ids
+
+    def with_matches_first(self) -> Ranking:
+        return self.with_last(ids=tuple(sorted(self.ids, key=self.is_match, reverse=True)))
+
     def with_last(self, **changes: Any) -> Ranking:
         return replace(self, steps=(*self.steps[:-1], replace(self.steps[-1], **changes)))
 
@@ -121,6 +156,7 @@ class Ranking:
                 self.products.get(id) or Product(id),
                 {step.name: Placement(rank[id], step.scores.get(id)) for step, rank in ranks if id in rank},
                 "\n".join(step.traces[id] for step in self.steps if id in step.traces),
+                self.is_match(id),
             )
             for id in self.ids[:top]
         )
@@ -147,12 +183,16 @@ class Hits(list[Hit], Tabular):
     """The top of `ranking`."""
 
     ranking: Ranking
+    total: int | None = None
+    """All the matches, on this page and off it. A batch does not count them."""
+    facets: Mapping[str, Any] = {}
 
     def to_records(self) -> list[Record]:
         """With each hit's rank at every stage. `score` falls strictly, as in a TREC run."""
         stages = [step.name for step in self.ranking.steps]
         return [
             {"rank": rank, "id": hit.id, "score": float(len(self) - rank + 1), "title": hit.product.label}
+            | {"match": hit.match}
             | {f"{name}_rank": hit.stages[name].rank if name in hit.stages else None for name in stages}
             for rank, hit in enumerate(self, 1)
         ]

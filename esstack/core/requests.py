@@ -88,6 +88,10 @@ class Request:
     def __hash__(self) -> int:
         return hash(self.text)
 
+    @property
+    def unfiltered(self) -> Request:
+        return replace(self, candidates=None, filters=(), scope=())
+
     def rewritten(self, rewrite: Rewrite, *annotations: object, **changes: Any) -> Request:
         rewrites, annotations = (*self.rewrites, rewrite), (*self.annotations, *annotations)
         return replace(

@@ -1,4 +1,4 @@
-"""Text to search terms: by the server's language analyzers or, where it has none, here."""
+"""Text to words, and words to stems."""
 
 import re
 import threading
@@ -20,11 +20,29 @@ ASCII_WORD = re.compile(r"[a-z0-9]+(?:(?:'|(?<=\d)[.,](?=\d))[a-z0-9]+)*")
 STARTS_UNSPACED = re.compile(f"[{UNSPACED}]")
 LATIN_ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 ELISION = re.compile(r"^(?:[cdjlmnst]|qu|all|dall|dell|nell|sull|un)'")
+REMEMBERED_WORDS = 200_000
 
 STOP_WORDS = {
     "en": "a an and are as at be but by for if in into is it no not of on or such that the their then there "
     "these they this to was will with",
     "es": "a al con de del el en es la las lo los o para por que se su un una y",
+}
+# Indexed, but a product need not have them to match.
+FUNCTION_WORDS = {
+    language: frozenset(words.split())
+    for language, words in {
+        "en": "from i me my you your s",
+        "de": "am an auf aus bei das dem den der des die ein eine einem einen einer für fuer fur im in mit oder und von "
+        "zu zum zur",
+        "nl": "aan de een en het in met of op uit van voor",
+        "fr": "a à au aux avec de des du en et la le les ou pour sur un une",
+        "it": "a al con da dei del della di e i il in la le o per un una",
+        "pt": "a as com da das de do dos e em o os ou para por um uma",
+        "sv": "av en ett för i med och på till",
+        "da": "af en et for i med og på til",
+        "nb": "av en et for i med og på til",
+        "no": "av en et for i med og på til",
+    }.items()
 }
 
 
@@ -33,15 +51,34 @@ def server_analyzer(language: str) -> dict[str, str | list[str]]:
     return {"type": LANGUAGE_NAMES[language], "stopwords": STOP_WORDS.get(language, "").split() or "_none_"}
 
 
+def folded(text: str) -> str:
+    """In lower case, and with one form of each character."""
+    if text.isascii():
+        return text.lower()
+    # NFKC would glue a trademark sign to its brand as "tm", and turn an inch mark into two of feet.
+    return unicodedata.normalize(
+        "NFKC", text.replace("™", " ").replace("’", "'").replace("″", '"')
+    ).casefold()
+
+
+def words_in(folded_text: str) -> list[str]:
+    return (ASCII_WORD if folded_text.isascii() else WORD).findall(folded_text)
+
+
+def without_accents(word: str) -> str:
+    if word.isascii():
+        return word
+    return unicodedata.normalize("NFC", LATIN_ACCENT.sub("", unicodedata.normalize("NFD", word)))
+
+
 @cache
-def python_analyzer(language: str) -> Callable[[str], str]:
-    """A function from text to its terms, joined by spaces."""
+def stemmer(language: str) -> Callable[[str], str]:
+    """A function from a word to its terms, joined by spaces: none for a stop word, several for unspaced text."""
     name = LANGUAGE_NAMES.get(language, language)
-    stemmer = Stemmer.Stemmer(name) if name in Stemmer.algorithms() else None
+    snowball = Stemmer.Stemmer(name, 0) if name in Stemmer.algorithms() else None
     stemming = threading.Lock()  # A stemmer keeps state.
     stop_words = frozenset(STOP_WORDS.get(language, "").split())
 
-    @lru_cache(maxsize=200_000)
     def terms(word: str) -> str:
         if STARTS_UNSPACED.match(word):
             return " ".join(word[i : i + 2] for i in range(max(1, len(word) - 1)))
@@ -50,20 +87,18 @@ def python_analyzer(language: str) -> Callable[[str], str]:
         if language in ("fr", "it", "ca"):
             word = ELISION.sub("", word)
         # Accents go first: shoppers leave them out, and both spellings must reach one stem.
-        word = unicodedata.normalize("NFC", LATIN_ACCENT.sub("", unicodedata.normalize("NFD", word)))
+        word = without_accents(word)
         with stemming:
-            return str(stemmer.stemWord(word)) if stemmer else word
+            return str(snowball.stemWord(word)) if snowball else word
 
-    def analyze(text: str) -> str:
-        if text.isascii():
-            words = ASCII_WORD.findall(text.lower())
-        else:
-            # NFKC would glue a trademark sign to its brand as "tm".
-            plain = unicodedata.normalize("NFKC", text.replace("™", " ").replace("’", "'"))
-            words = WORD.findall(plain.casefold())
-        return " ".join(filter(None, map(terms, words)))
+    return terms
 
-    return analyze
+
+@cache
+def python_analyzer(language: str) -> Callable[[str], str]:
+    """A function from text to its stems, joined by spaces."""
+    terms = lru_cache(maxsize=REMEMBERED_WORDS)(stemmer(language))
+    return lambda text: " ".join(filter(None, map(terms, words_in(folded(text)))))
 
 
 def needs_original_text(query: str, language: str) -> bool:

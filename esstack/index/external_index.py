@@ -1,6 +1,6 @@
 """An index that someone else built. It is only ever read, with its own analyzers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,9 +16,11 @@ from esstack.data.cleaning import clean
 from esstack.index.connection import Client
 from esstack.index.external_mapping import ExternalMapping
 from esstack.index.reading import multi_search, scan
-from esstack.index.requests import Json, filtered, multi_match
+from esstack.index.requests import Json, filtered, multi_match, word_match
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.template import load_templates
+from esstack.index.terms import NAMING_FIELDS
+from esstack.index.word_forms import QueryWord
 
 GENTLE_RATE = 10  # Queries a second, since the index may be serving shoppers.
 CHECKED_DOCUMENTS = 6
@@ -104,6 +106,13 @@ class ExternalIndex(SearchIndex):
     def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:
         return multi_match(
             request.text, [f"{name}^{boost:g}".removesuffix("^1") for name, boost in weights.items()]
+        )
+
+    def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
+        naming = {path for role in NAMING_FIELDS for path in self.parts.get(role, ())}
+        groups = {"all": self.word_fields, "names": [path for path in self.word_fields if path in naming]}
+        return word_match(
+            word.text, [path for name in fields for path in groups.get(name, [name])] or self.word_fields
         )
 
     def field_queries(self, request: Request) -> dict[str, Json]:

@@ -1,21 +1,23 @@
 """An index that esstack built."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from esstack.core import TEXT_FIELDS, AttributeType, Judgments, Product, Request
-from esstack.core.languages import language_of
+from esstack.core.errors import UsageError
+from esstack.core.field_names import column_name
 from esstack.core.products import HIDDEN
-from esstack.index.analysis import needs_original_text
 from esstack.index.builds import Build
 from esstack.index.connection import Client
 from esstack.index.mappings import PRODUCT_FIELDS, filterable_fields, to_product
 from esstack.index.reading import get_sources, scan
 from esstack.index.record import IndexConfig
-from esstack.index.requests import Json, multi_match
+from esstack.index.requests import Json
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.stored_judgments import load_judgments
+from esstack.index.term_queries import TermQueries, original_text_query
+from esstack.index.word_forms import QueryWord
 
 
 @dataclass
@@ -67,23 +69,34 @@ class ManagedIndex(SearchIndex):
     def lexical_weights(
         self, field_weights: Mapping[str, float], text_fields: Sequence[str]
     ) -> Mapping[str, float]:
-        return {name: weight for name, weight in field_weights.items() if weight}
+        known = ("all", *TEXT_FIELDS, *self.recipe.text_attributes)
+        if unknown := [name for name in field_weights if column_name(name) not in known]:
+            upgrade = " To weigh other columns, run `esstack upgrade`." * (self.recipe.format == 1)
+            listed = ", ".join(known)
+            raise UsageError(
+                f"field_weights names '{unknown[0]}'. This index has text in: {listed}.{upgrade}"
+            )
+        return {column_name(name): weight for name, weight in field_weights.items() if weight}
 
     def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:
-        locale, text = self.recipe.locale_for(request.locale), request.text
-        language = language_of(locale)
         if not analysed and self.is_stemmed_in_python:
-            clauses = [
-                {"combined_fields": {"query": text, "fields": list(TEXT_FIELDS), "boost": weight}}
-                if name == "all"
-                else {"match": {name: {"query": text, "boost": weight}}}
-                for name, weight in weights.items()
-            ]
-            return {"bool": {"should": clauses}}
-        if self.recipe.analysis != "whitespace" and needs_original_text(text, language):
-            return multi_match(text, TEXT_FIELDS)
-        fields = [f"terms.{language}.{name}^{weight}" for name, weight in weights.items()]
-        return multi_match(self.recipe.terms(text, locale), fields)
+            return original_text_query(request.text, weights)
+        return self._terms(request.locale).scoring(request.text, weights)
+
+    def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
+        return self._terms(locale).with_word(word, fields)
+
+    def with_code(self, beginning: str, locale: str) -> Json:
+        return self._terms(locale).with_code(beginning)
+
+    def of_kind(self, word: QueryWord, locale: str) -> Json:
+        return self._terms(locale).of_kind(word)
+
+    def made_for(self, word: QueryWord, locale: str) -> Json:
+        return self._terms(locale).made_for(word)
+
+    def _terms(self, locale: str) -> TermQueries:
+        return TermQueries(self.recipe, self.recipe.locale_for(locale))
 
     def stored_judgments(self) -> Judgments | None:
         return load_judgments(self.client, self.build)

@@ -10,6 +10,7 @@ from esstack.core import AttributeType, TextKind, TextStyle
 from esstack.core.errors import ModelError, ServerError, UsageError
 from esstack.core.languages import language_of
 from esstack.index.analysis import python_analyzer
+from esstack.index.word_forms import word_forms
 from esstack.models.cards import read_card
 
 FORMAT = 2
@@ -76,8 +77,20 @@ class IndexConfig(BaseModel, frozen=True):
         same_kinds = all(self.attributes.get(name, kind) == kind for name, kind in other.attributes.items())
         return same_kinds and self.model_dump(exclude=may_differ) == other.model_dump(exclude=may_differ)
 
+    @property
+    def has_word_forms(self) -> bool:
+        return self.format > 1 and self.analysis == "python"
+
+    @property
+    def text_attributes(self) -> list[str]:
+        """Those that have search terms."""
+        has_terms = self.format > 1 and self.text_style != "reference"
+        return [name for name, kind in self.attributes.items() if has_terms and kind == "keyword"]
+
     def terms(self, text: str, locale: str) -> str:
-        """What goes into, and is asked of, the `terms` fields."""
+        """What goes into the `terms` fields."""
+        if self.has_word_forms:
+            return word_forms(language_of(locale)).of_product(text)
         if self.analysis == "python":
             return python_analyzer(language_of(locale))(text)
         return text.lower() if self.analysis == "whitespace" else text

@@ -8,17 +8,41 @@ from typing import Any
 import orjson
 
 from esstack.core.settings.sections import MAX_DEPTH
-from esstack.index.analysis import LETTER
+from esstack.index.analysis import LETTER, STARTS_UNSPACED
 
 Json = dict[str, Any]
 
+EVERYTHING: Json = {"match_all": {}}
+NOTHING: Json = {"match_none": {}}
 MAX_CLAUSES = 1024  # What the smallest server accepts: terms times fields.
+LONGEST_WORD = 60
 TERM = re.compile(rf"{LETTER}+|[^\s!-~]")  # In Japanese or Chinese, each character begins one.
 
 
 def multi_match(text: str, fields: Sequence[str]) -> Json:
     return {
         "multi_match": {"query": within_limit(text, fields), "fields": list(fields), "type": "most_fields"}
+    }
+
+
+def all_of(clauses: Sequence[Json]) -> Json:
+    return {"bool": {"filter": list(clauses)}}
+
+
+def none_of(clauses: Sequence[Json]) -> Json:
+    return {"bool": {"must_not": list(clauses)}}
+
+
+def any_of(clauses: Sequence[Json]) -> Json:
+    return {"bool": {"should": list(clauses), "minimum_should_match": 1}} if clauses else NOTHING
+
+
+def word_match(word: str, fields: Sequence[str]) -> Json:
+    """Unspaced text is searched in pairs of characters, and those that span two words may be missing."""
+    share = "75%" if STARTS_UNSPACED.match(word) else "100%"
+    options = {"minimum_should_match": share, "zero_terms_query": "all" if word.isalnum() else "none"}
+    return {
+        "multi_match": {"query": within_limit(word[:LONGEST_WORD], fields), "fields": list(fields), **options}
     }
 
 

@@ -3,7 +3,7 @@
 import logging
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -11,15 +11,19 @@ from typing import Any, ClassVar, TypeVar
 
 from esstack.core import AttributeType, Judgments, Product, Request, TextKind, TextStyle
 from esstack.core.errors import DataError
+from esstack.core.languages import language_of
 from esstack.core.progress import log
 from esstack.core.rate_limiter import RateLimiter
+from esstack.index.analysis import FUNCTION_WORDS
 from esstack.index.connection import Client
 from esstack.index.fields import Field, filter_clauses
 from esstack.index.reading import multi_search
-from esstack.index.requests import Json, within_limit
+from esstack.index.requests import NOTHING, Json, all_of
+from esstack.index.word_forms import QueryWord, word_forms
 
 T = TypeVar("T")
 BATCH = 16
+MOST_REQUIRED_WORDS = 30
 Encode = Callable[[list[str]], Any]
 
 
@@ -76,11 +80,34 @@ class SearchIndex(ABC):
     def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:
         """Without `analysed`, it is for an application that sends the text as it was typed."""
 
-    def having(self, text: str, locale: str = "") -> Json:
+    def language(self, locale: str = "") -> str:
+        return language_of(locale or self.locales[0])
+
+    def words_of(self, text: str, locale: str = "") -> list[QueryWord]:
+        """Those that a product must have to match."""
+        language = self.language(locale)
+        words, optional = word_forms(language).of_query(text), FUNCTION_WORDS.get(language, ())
+        return ([word for word in words if word.text not in optional] or words)[:MOST_REQUIRED_WORDS]
+
+    @abstractmethod
+    def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
+        """A clause for the products that have it in one of these: `all`, `names`, or fields of `lexical_weights`."""
+
+    def having(self, text: str, locale: str = "", fields: Collection[str] = ("all",)) -> Json:
         """A clause for the products that have all of the text's words."""
-        fields = self.word_fields
-        text = within_limit(text, fields)
-        return {"multi_match": {"query": text, "fields": fields, "type": "cross_fields", "operator": "and"}}
+        return all_of([self.with_word(word, locale, fields) for word in self.words_of(text, locale)])
+
+    def with_code(self, beginning: str, locale: str) -> Json:
+        """For the products that have a code, or a part of one, which begins so. It has no separators."""
+        return NOTHING
+
+    def of_kind(self, word: QueryWord, locale: str) -> Json:
+        """For those whose category says that they are one: "case" for Phone Cases."""
+        return NOTHING
+
+    def made_for(self, word: QueryWord, locale: str) -> Json:
+        """For those that are none, but go with one: "phone" for Phone Cases."""
+        return NOTHING
 
     @abstractmethod
     def field_queries(self, request: Request) -> dict[str, Json]:
@@ -191,6 +218,11 @@ class SearchIndex(ABC):
     def tie_break(self) -> Json:
         """Options that decide which of equally good hits make the cut."""
         return {}
+
+    @property
+    def last_sort_key(self) -> Json:
+        """So that no tie is left to chance, and pages neither repeat nor skip."""
+        return {"_doc" if self.id_field == "_id" else self.id_field: "asc"}
 
     def ids_only(self) -> Json:
         """Loading stored fields would take longer than the search, so ids come from doc values where they can."""

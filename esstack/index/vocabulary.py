@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from esstack.core import Request
 from esstack.index.reading import multi_search_replies
-from esstack.index.requests import Json, phrase_match
+from esstack.index.requests import Json, phrase_match, within_limit
 from esstack.index.search_index import SearchIndex
 
 SUGGESTIONS = 8
@@ -26,7 +26,10 @@ class Vocabulary:
     request: Request
 
     def having(self, text: str) -> Json:
-        return self.index.having(text, self.request.locale)
+        """As written, where `SearchIndex.having` takes any form."""
+        fields = self.index.word_fields
+        text = within_limit(text, fields)
+        return {"multi_match": {"query": text, "fields": fields, "type": "cross_fields", "operator": "and"}}
 
     def phrase(self, text: str, *, in_title: bool = False) -> Json:
         return phrase_match(text, self.index.word_fields[: 1 if in_title else None])

@@ -12,7 +12,7 @@ from typing import Any, Self
 from esstack.core import TEXT_FIELDS, TextKind
 from esstack.core.errors import UsageError
 from esstack.core.settings import WITHOUT_LLM, Settings
-from esstack.core.settings.defaults import TextDefaults, dense_share, text_defaults
+from esstack.core.settings.defaults import TextDefaults, dense_share, similarity_floor, text_defaults
 from esstack.data.synonym_files import read_synonyms
 from esstack.data.tables.table import Dialect
 from esstack.index.fields import find_name
@@ -30,6 +30,7 @@ from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.learned.features import Features
 from esstack.ranking.learned.stage import PRE_RANK, LearnedRanker
 from esstack.ranking.llm.stage import LlmReranker
+from esstack.ranking.matching import Matcher
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.rescoring import Rescorer, ScoreInterpolation
 from esstack.ranking.retrievers import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
@@ -59,8 +60,7 @@ class PipelineBuilder:
     def pipeline(self) -> Pipeline:
         for name in set(self.settings.llm_fields).difference(TEXT_FIELDS):
             find_name(name, self.index.fields)
-        candidates = self._pre_ranker.features.depth if self._pre_ranker else 0
-        stages = self._retrievers(candidates), list(self._rerankers()), list(self._rewriters())
+        stages = self._own_retrievers, list(self._rerankers()), list(self._rewriters())
         return reduce(Pipeline.with_stage, self._own_stages(), Pipeline(self.index, *stages, self.cache))
 
     def changed(self, **changes: Any) -> Self:
@@ -78,7 +78,10 @@ class PipelineBuilder:
         before = self.changed(**WITHOUT_LLM, ltr=None, personal=None, rules=[], collapse=None, cap=None)
         if not pre_rank_depth:
             return replace(before.pipeline, rerankers=list(before._rerankers())), self._features()
-        retrieval = replace(before.pipeline, retrievers=self._retrievers(pre_rank_depth), rerankers=[])
+        retrievers = self._retrievers(pre_rank_depth)
+        retrieval = replace(
+            before.pipeline, retrievers=retrievers, rerankers=list(self._matcher(retrievers[-1]))
+        )
         return retrieval, self._features(pre_rank_depth)
 
     @property
@@ -167,8 +170,22 @@ class PipelineBuilder:
             retrievers += [dense, HybridRetriever(lexical, dense, lists_needed=rescored)]
         return retrievers
 
+    @cached_property
+    def _own_retrievers(self) -> list[Retriever]:
+        return self._retrievers(self._pre_ranker.features.depth if self._pre_ranker else 0)
+
+    def _matcher(self, retriever: Retriever) -> Iterator[Matcher]:
+        """What the user's own query finds needs no second opinion."""
+        index, settings = self.index, self.settings
+        if settings.match and (index.vectors or not settings.template):
+            floor = similarity_floor(settings, index.vectors.model) if index.vectors else None
+            weights = index.lexical_weights(self.defaults.field_weights, settings.text_fields)
+            fields = None if settings.template else tuple(weights)
+            yield Matcher(index, retriever, self._interpolation(pre_ranked=False), floor, fields)
+
     def _rerankers(self) -> Iterator[Reranker]:
         index, settings = self.index, self.settings
+        yield from self._matcher(self._own_retrievers[-1])
         if self._pre_ranker:
             yield self._pre_ranker
         if self.defaults.reranker != "none":

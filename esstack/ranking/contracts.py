@@ -8,6 +8,7 @@ from typing import Any
 
 from esstack.core import Ranking, Request
 from esstack.core.errors import UsageError
+from esstack.index.requests import NOTHING
 from esstack.models.info import ModelInfo
 
 BASELINE = "baseline"
@@ -46,6 +47,10 @@ class Retriever(Stage, ABC):
 
     @abstractmethod
     def retrieve(self, requests: Sequence[Request]) -> list[Ranking]: ...
+
+    def scoring_query(self, request: Request) -> dict[str, Any]:
+        """An Elasticsearch query that finds, and orders, what lies below its window."""
+        return NOTHING
 
     def audit(self, requests: Sequence[Request]) -> dict[str, str]:
         """What a result's protocol should say of how these requests were retrieved."""

@@ -67,6 +67,9 @@ class HybridRetriever(Retriever):
             for request, steps in zip(requests, lists, strict=True)
         ]
 
+    def scoring_query(self, request: Request) -> Json:
+        return self.lexical.scoring_query(request)
+
     def audit(self, requests: Sequence[Request]) -> dict[str, str]:
         """`export` hands out the native request, so what was measured must hold for it too."""
         method = self.settings.fusion
@@ -102,13 +105,13 @@ class HybridRetriever(Retriever):
         fused = Step.by_score(self.name, self._fused(lists), self.settings.depth)
         # Whoever narrows a search wants the best of what is left, however far off.
         narrowed = request.filters or request.scope or request.candidates is not None
-        if not narrowed and (unmatched := self.non_matches(request, lists)):
+        if not narrowed and (unmatched := self._too_far(request, lists)):
             return Step.by_score(
                 self.name, {id: score for id, score in fused.scores.items() if id not in unmatched}
             )
         return fused
 
-    def non_matches(self, request: Request, steps: Sequence[Step]) -> set[str]:
+    def _too_far(self, request: Request, steps: Sequence[Step]) -> set[str]:
         """What only kNN found, and is not similar enough: it returns neighbours for any query."""
         lexical, dense = (next((s for s in steps if s.name == member.name), None) for member in self.members)
         if self.floor is None or lexical is None or dense is None or request.find_all(Subquery):

@@ -55,11 +55,11 @@ def ranked_matches(pipeline: Pipeline, request: Request, stage: str | None) -> R
     hybrid = pipeline.retrievers[-1]
     if not isinstance(hybrid, HybridRetriever):
         return Ranked(ranking)
-    unmatched, unfiltered = hybrid.non_matches(request, ranking.steps), list[str]()
+    unmatched, unfiltered = hybrid._too_far(request, ranking.steps), list[str]()
     if request.filters and ranking.step(hybrid.name):
         # kNN fills its window under any filter. But a facet that promised 36 products must lead to 36.
         (wide,) = pipeline.run([replace(request, filters=())], _window(pipeline, ranking).name)
-        far = hybrid.non_matches(request, wide.steps)
+        far = hybrid._too_far(request, wide.steps)
         unfiltered = [id for id in wide.ids if id not in far]
         query = filtered(
             _matching(pipeline, request, ranking, unfiltered), [pipeline.index.by_id(ranking.ids)]

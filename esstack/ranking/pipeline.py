@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any, Self, TypeVar
 
 from esstack.core import Hits, HitsByQuery, Product, Ranking, Request, check_query
-from esstack.core.annotations import ExactMatch
+from esstack.core.annotations import ExactMatch, OnlyFilters
 from esstack.core.errors import UsageError
 from esstack.index.search_index import SearchIndex
 from esstack.ranking.contracts import BASELINE, Reranker, Retriever, Rewriter, Stage, as_stage, check_answer
@@ -129,7 +129,8 @@ class Pipeline:
     def run(self, requests: Sequence[Request], until: str | None = None) -> list[Ranking]:
         """Rank one batch, as far as the stage `until`. Its requests share each stage's time equally."""
         for request in requests:
-            check_query(request.text)
+            if not request.find(OnlyFilters):
+                check_query(request.text)
         pipeline = self._until(until)
         for reranker in pipeline.rerankers:
             reranker.prepare()
@@ -205,6 +206,7 @@ class Pipeline:
             requests, self.with_products([incoming[r] for r in requests], stage.depth_for)
         )
         check_answer(stage, requests, rankings)
+        rankings = [ranking.with_matches_first() for ranking in rankings]
         if not stage.required:  # An exact match stays on top, whatever a model thinks.
             rankings = [
                 ranking.with_first([id for id in request.find_all(ExactMatch) if id in ranking.ids])

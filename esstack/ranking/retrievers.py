@@ -11,7 +11,7 @@ import numpy as np
 from esstack.core import Ranking, Request, Step
 from esstack.core.annotations import Expansion, OnlyFilters, Subquery, Synonym
 from esstack.core.settings.sections import RetrievalSettings, TextSettings
-from esstack.index.requests import Json, filtered, knn_search
+from esstack.index.requests import EVERYTHING, NOTHING, Json, filtered, knn_search
 from esstack.index.search_index import SearchIndex, Vectors
 from esstack.index.template import QueryTemplate
 from esstack.models.encoder import Encoder, unit_length
@@ -40,6 +40,10 @@ class IndexRetriever(Retriever):
 
     @abstractmethod
     def bodies(self, requests: Sequence[Request], size: int) -> list[Json]: ...
+
+    def scoring_query(self, request: Request) -> Json:
+        (body,) = self.bodies([request.unfiltered], 1)
+        return filtered(body.get("query", NOTHING), [body["post_filter"]] if "post_filter" in body else [])
 
     def native_body(self, request: Request) -> Json:
         """For an application that sends the text as it was typed."""
@@ -104,7 +108,7 @@ class Bm25Retriever(IndexRetriever):
         def matching(text: str) -> Json:
             return self.index.lexical_query(replace(request, text=str(text)), self.weights)
 
-        query = {"match_all": {}} if request.find(OnlyFilters) else matching(request.text)
+        query = EVERYTHING if request.find(OnlyFilters) else matching(request.text)
         if synonyms := request.find_all(Synonym):
             query = {"dis_max": {"queries": [query, *map(matching, synonyms)]}}
         if expansion := " ".join(request.find_all(Expansion)):
@@ -112,6 +116,23 @@ class Bm25Retriever(IndexRetriever):
                 "bool": {"should": [query, {"bool": {"must": matching(expansion), "boost": EXPANSION_BOOST}}]}
             }
         return filtered(query, self.index.restrictions(request), match_needed=request.candidates is None)
+
+
+class Browser(IndexRetriever):
+    """For a page with no query: every product that passes the filters, in one order."""
+
+    name = "browse"
+
+    def __init__(self, index: SearchIndex, settings: RetrievalSettings, order: Json = EVERYTHING) -> None:
+        super().__init__(index, settings, order)
+        self._order = order
+
+    def bodies(self, requests: Sequence[Request], size: int) -> list[Json]:
+        queries = (filtered(self._order, self.index.restrictions(request)) for request in requests)
+        return [{"query": query, "sort": ["_score", self.index.last_sort_key]} for query in queries]
+
+    def step(self, scores: Mapping[str, float]) -> Step:
+        return Step.in_order(self.name, list(scores))
 
 
 class DenseRetriever(IndexRetriever):
@@ -144,6 +165,9 @@ class DenseRetriever(IndexRetriever):
 
     def model_info(self) -> ModelInfo:
         return self.encoder.info
+
+    def scoring_query(self, request: Request) -> Json:
+        return NOTHING
 
     def query_vectors(self, texts: Sequence[str]) -> Floats:
         prompt = self.vectors.query_prompt

@@ -33,6 +33,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "bm25_k1": 1.5,
         "vector_index": "flat",
         "field_weights": {"all": 1},
+        "match": False,
         "reranker": "cross-encoder/ms-marco-MiniLM-L12-v2",
         "rerank_depth": 50,
         "rerank_tokens": 512,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from esstack.core import TextKind
+from esstack.core import TEXT_FIELDS, TextKind
 from esstack.core.languages import language_of
 from esstack.core.settings import Settings
 from esstack.core.settings.sections import RetrievalSettings
@@ -69,6 +69,10 @@ def text_defaults(settings: Settings, kind: TextKind, locales: Sequence[str]) ->
     if settings.template:  # The user's own query is measured on what their shoppers type.
         defaults["understand"] = ["negation"]
     chosen = defaults | settings.model_dump(include=set(defaults), exclude_none=True)
+    if (
+        chosen["field_weights"].keys().isdisjoint({"all", *TEXT_FIELDS})
+    ):  # Other columns are searched besides.
+        chosen["field_weights"] = defaults["field_weights"] | chosen["field_weights"]
     if not chosen["negation_weight"] or chosen["reranker"] == "none" or chosen["blend"] == 1:
         chosen["understand"] = [
             name for name in chosen["understand"] if name != "negation"
@@ -83,15 +87,19 @@ class Floor:
     each: float
     without_words: float
     """What the best hit needs when no product has any of the query's words."""
+    sold: float
+    """What it needs for a product to match without them all: then the catalogue has such things."""
+    sold_if_named: float
+    """The same, for a product that is named as the query's subject."""
 
 
 # Models differ too much for one pair of values to serve: E5 gives 0.7 to anything.
-FLOORS = {ENGLISH_MODELS["encoder"]: Floor(0.2, 0.45), MULTILINGUAL_MODELS["encoder"]: Floor(0.2, 0.45)}
+FLOORS = {models["encoder"]: Floor(0.2, 0.45, 0.48, 0.42) for models in (ENGLISH_MODELS, MULTILINGUAL_MODELS)}
 
 
 def similarity_floor(settings: RetrievalSettings, encoder: str) -> Floor | None:
     given = settings.min_similarity
-    return FLOORS.get(encoder) if given is None else Floor(given, given)
+    return FLOORS.get(encoder) if given is None else Floor(given, given, given, given)
 
 
 def dense_share(settings: RetrievalSettings, encoder: str) -> float:

@@ -35,7 +35,6 @@ VectorIndex = Literal[
     "flat", "int8_flat", "bbq_flat", "hnsw", "int8_hnsw", "int4_hnsw", "bbq_hnsw", "bbq_disk"
 ]
 RewriterName = Literal["spelling", "constraints", "codes", "names", "negation"]
-WeightedField = Literal["all", "title", "brand", "color", "category", "bullets", "description"]
 
 
 class Section(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True):
@@ -110,7 +109,7 @@ class BuildSettings(TextSettings):
 
     embed_tokens: int | None = Field(None, ge=8, description="Tokens embedded. Unset: by the kind of text.")
     analysis: Literal["auto", "server", "python", "whitespace"] = Field(
-        "auto", description="Who stems: the server if it has language analyzers, else Python."
+        "auto", description="Who makes the search terms. `auto` is `python`, the same on every server."
     )
     bm25_k1: float = Field(1.2, ge=0, description="BM25's term saturation.")
     bm25_b: float = Field(0.75, ge=0, le=1, description="BM25's length normalisation.")
@@ -184,8 +183,9 @@ class RetrievalSettings(Section):
     window: int | None = Field(
         None, ge=1, le=MAX_DEPTH, description="Hits that each retriever gives to fusion. Unset: `depth`."
     )
-    field_weights: dict[WeightedField, NonNegativeFloat] | None = Field(
-        None, description="BM25 weight of each field, and of `all` as one text. Unset: by the kind of text."
+    field_weights: dict[str, NonNegativeFloat] | None = Field(
+        None,
+        description="BM25 weight of any text field or column, and of `all` as one text. Unset: by the kind of text.",
     )
     num_candidates: int | None = Field(
         None, ge=1, le=MAX_DEPTH, description="Vectors that kNN visits per shard. Unset: twice the window."
@@ -206,6 +206,9 @@ class RetrievalSettings(Section):
         ge=-1,
         le=1,
         description="Cosine below which a hit that only kNN found is no match. Unset: by encoder.",
+    )
+    match: bool = Field(
+        True, description="Tell matches from near misses. Off, whatever has one word matches."
     )
     native_fusion: bool = Field(True, description="Let the server fuse where it can.")
 

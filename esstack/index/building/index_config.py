@@ -9,6 +9,7 @@ from esstack.core.languages import language_of
 from esstack.core.settings import Settings
 from esstack.core.settings.defaults import text_defaults
 from esstack.data.catalogue import Catalogue
+from esstack.index.building.searched_attributes import searched_attributes
 from esstack.index.capabilities import has_analyzer
 from esstack.index.connection import Client
 from esstack.index.record import FORMAT, PROBE_TEXT, Embedding, IndexConfig
@@ -28,6 +29,9 @@ def plan_recipe(catalogue: Catalogue, client: Client, settings: Settings, models
     return IndexConfig(
         format=FORMAT,
         variant_fields=tuple(catalogue.variant_fields),
+        searched_attributes=searched_attributes(catalogue.products(), catalogue.attributes)
+        if kind == "products"
+        else (),
         kind=kind,
         locales=catalogue.locales,
         attributes=dict(catalogue.attributes),
@@ -66,9 +70,8 @@ def describe_encoder(encoder: Encoder, tokens: int, settings: Settings) -> Embed
 def choose_analysis(
     locales: Sequence[str], client: Client, settings: Settings
 ) -> Literal["server", "python", "whitespace"]:
-    if settings.analysis == "python" or settings.analysis == "whitespace":
-        return settings.analysis
-    lacking = [locale for locale in locales if not has_analyzer(client, language_of(locale))]
-    if lacking and settings.analysis == "server":
-        raise UsageError(f"This server has no analyzer for {', '.join(lacking)}. Set analysis to auto.")
-    return "python" if lacking else "server"
+    """Python's by default, so that every server gets the same terms."""
+    if settings.analysis == "server":
+        if lacking := [locale for locale in locales if not has_analyzer(client, language_of(locale))]:
+            raise UsageError(f"This server has no analyzer for {', '.join(lacking)}. Set analysis to auto.")
+    return "python" if settings.analysis == "auto" else settings.analysis

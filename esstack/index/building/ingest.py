@@ -65,9 +65,7 @@ class IndexLoader:
         self.previous = previous = builds.serving_build(self.client, self.name)
         self._disposable = disposable and (previous is None or previous.record.is_disposable)
         self._keeps_from = None if self._disposable else previous
-        earlier = (
-            earlier_settings(self._keeps_from.record, self.client, told, models) if self._keeps_from else {}
-        )
+        earlier = earlier_settings(self._keeps_from.record, told, models) if self._keeps_from else {}
         self.kept = KeptSettings.of(told, earlier)
         self.settings = self.kept.settings
 

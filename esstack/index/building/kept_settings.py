@@ -13,8 +13,7 @@ from esstack.core.settings import PRESETS, Settings
 from esstack.core.settings.defaults import text_defaults
 from esstack.data.tables.streams import text_lines
 from esstack.data.tables.table import Dialect
-from esstack.index.building.index_config import choose_analysis, encoder_name, vector_index_for
-from esstack.index.connection import Client
+from esstack.index.building.index_config import encoder_name, vector_index_for
 from esstack.index.record import IndexRecord
 from esstack.models.model_cache import ModelCache
 
@@ -76,19 +75,17 @@ class KeptSettings:
         return dialect
 
 
-def earlier_settings(
-    record: IndexRecord, client: Client, current: Settings, models: ModelCache
-) -> dict[str, Any]:
-    given = _inferred(record, client, current, models) if record.given is None else record.given
+def earlier_settings(record: IndexRecord, current: Settings, models: ModelCache) -> dict[str, Any]:
+    given = _inferred(record, current, models) if record.given is None else record.given
     return {"locale": ",".join(record.recipe.locales), **given}
 
 
-def _inferred(record: IndexRecord, client: Client, current: Settings, models: ModelCache) -> dict[str, Any]:
+def _inferred(record: IndexRecord, current: Settings, models: ModelCache) -> dict[str, Any]:
     """For a record that does not say what was given: whatever esstack would not have chosen by itself."""
     recipe, embedding = record.recipe, record.recipe.embedding
     built = recipe.model_dump(include={*FIXED_DEFAULTS, "kind", "analysis", "vector_index"})
     built |= {"encoder": embedding.model, "embed_tokens": embedding.tokens}
-    automatic = _automatic(record, client)
+    automatic = _automatic(record)
     keeps_the_encoder = encoder_name(current.encoder or embedding.model) == embedding.model
     if keeps_the_encoder:  # A model that is replaced may be gone.
         encoder = models.encoder(embedding.model)
@@ -103,17 +100,16 @@ def _inferred(record: IndexRecord, client: Client, current: Settings, models: Mo
     }
 
 
-def _automatic(record: IndexRecord, client: Client) -> dict[str, Any]:
+def _automatic(record: IndexRecord) -> dict[str, Any]:
     """What esstack would choose for this index, as far as that can be told without loading its encoder."""
     recipe, defaults = record.recipe, Settings()
     choices = text_defaults(defaults, recipe.kind, recipe.locales)
     may_be_passages = (
         record.source.startswith(("BEIR ", "index ")) or record.roles.get("description") in PASSAGE_NAMES
     )
-    analysis = "server" if recipe.analysis == "server" else choose_analysis(recipe.locales, client, defaults)
     return defaults.model_dump(include=set(FIXED_DEFAULTS)) | {
         "kind": None if may_be_passages else "products",
-        "analysis": analysis,
+        "analysis": "server" if recipe.analysis == "server" else "python",
         "vector_index": vector_index_for(record.products),
         "encoder": choices.encoder,
         "embed_tokens": choices.embed_tokens,

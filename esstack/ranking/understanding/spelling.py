@@ -7,13 +7,12 @@ from functools import cached_property
 
 from rapidfuzz.distance import OSA
 
-from esstack.core import Request
+from esstack.core import Request, dictionary
 from esstack.core.languages import language_of
 from esstack.index.analysis import STARTS_UNSPACED, python_analyzer
 from esstack.index.requests import Json
 from esstack.index.search_index import SearchIndex
 from esstack.index.vocabulary import Vocabulary
-from esstack.ranking.understanding import dictionary
 from esstack.ranking.understanding.base import QueryRewriter
 
 TOKEN = re.compile(r"\w+(?:['’]\w+)*")

@@ -1,0 +1,125 @@
+"""Chooses the attributes that are searched by default: short, descriptive ones, such as tags and material."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from statistics import median
+
+from esstack.core import AttributeType, Product
+from esstack.index.codes import holds_codes
+from esstack.index.terms import as_words
+
+SAMPLE = 1000
+MOST_WORDS = 8
+# By a word of the name. Whatever these hold, shoppers search for it.
+DESCRIPTIVE = frozenset(
+    [
+        "tag",
+        "tags",
+        "keywords",
+        "material",
+        "materials",
+        "fabric",
+        "size",
+        "sizes",
+        "color",
+        "colors",
+        "colour",
+        "colours",
+        "style",
+        "pattern",
+        "gender",
+        "collection",
+        "collections",
+        "series",
+        "author",
+        "flavor",
+        "flavour",
+        "scent",
+        "finish",
+        "schlagworte",
+        "größe",
+        "groesse",
+        "talla",
+        "taille",
+    ]
+)
+# Whatever these hold, it is the shop's own business, or tells nothing of the product.
+OPERATIONAL = frozenset(
+    [
+        "id",
+        "code",
+        "url",
+        "link",
+        "image",
+        "images",
+        "img",
+        "status",
+        "state",
+        "policy",
+        "tracker",
+        "service",
+        "tax",
+        "shipping",
+        "delivery",
+        "fulfillment",
+        "inventory",
+        "stock",
+        "availability",
+        "visibility",
+        "currency",
+        "unit",
+        "internal",
+        "private",
+        "note",
+        "notes",
+        "comment",
+        "comments",
+        "supplier",
+        "lieferant",
+        "cost",
+        "margin",
+        "warehouse",
+        "location",
+        "owner",
+        "buyer",
+        "user",
+        "email",
+        "by",
+        "created",
+        "updated",
+        "modified",
+        "seo",
+        "meta",
+        "custom",
+        "adwords",
+        "parent",
+        "upsells",
+        "sells",
+        "grouped",
+        "download",
+        "button",
+        "template",
+    ]
+)
+
+
+def searched_attributes(
+    products: Iterable[Product], attributes: Mapping[str, AttributeType]
+) -> tuple[str, ...]:
+    names = [name for name, kind in attributes.items() if kind == "keyword" and not holds_codes(name)]
+    names = [name for name in names if OPERATIONAL.isdisjoint(name.split("_"))]
+    doubtful = [name for name in names if DESCRIPTIVE.isdisjoint(name.split("_"))]
+    sample = list(islice(products, SAMPLE)) if doubtful else []
+    return tuple(name for name in names if name not in doubtful or _describes(name, sample))
+
+
+def _describes(name: str, sample: Iterable[Product]) -> bool:
+    values = (product.attributes.get(name) for product in sample)
+    texts = [
+        text
+        for value in values
+        for one in (value if isinstance(value, list) else [value])
+        if (text := as_words(one))
+    ]
+    wordy = [text for text in texts if 2 * sum(map(str.isalpha, text)) > len(text)]
+    return 2 * len(wordy) > len(texts) and median(len(text.split()) for text in wordy) <= MOST_WORDS
