@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from esstack.core.frames import Record, Tabular, as_preformatted
 from esstack.core.settings import Changes
 from esstack.evaluation.report.formatting import capitalised, evidence, headline, reservations
 from esstack.evaluation.report.tables import protocol_text
@@ -13,7 +14,7 @@ from esstack.training.log_test import LogTest
 
 
 @dataclass(frozen=True, repr=False)
-class Trained:
+class Trained(Tabular):
     kind: str
     index: str
     options: Mapping[str, Any]
@@ -37,6 +38,14 @@ class Trained:
         own = {name: value for name, value in vars(self).items() if name != "result"}
         own["log_test"] = self.log_test and self.log_test.to_json()
         return (self.result.to_json() if self.result else own["log_test"] or {"verdict": "undecided"}) | own
+
+    def to_records(self) -> list[Record]:
+        """A row for each test that it had: on judged queries, and on its log."""
+        tests = {"judgments": self.result, "log": self.log_test}
+        return [{"tested_on": name} | as_record(test) for name, test in tests.items() if test]
+
+    def _repr_html_(self) -> str:
+        return as_preformatted(repr(self))
 
     def __repr__(self) -> str:
         lines = [f"Trained: {self.kind}, on {self.index}", ""]
@@ -63,6 +72,11 @@ class Trained:
         if "encoder" in self.changes:
             lines.append("An encoder belongs to the index: ingest again with that setting.")
         return "\n".join(lines)
+
+
+def as_record(test: Verdict | LogTest) -> Record:
+    """`a` is the score with the present settings, and `b` with the new ones."""
+    return {name: getattr(test, name) for name in ("metric", "a", "b", "verdict", "difference", "p_value")}
 
 
 def verdict_text(result: Verdict, a: str, b: str, tested: str) -> str:

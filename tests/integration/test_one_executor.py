@@ -74,9 +74,12 @@ def test_tune_and_sweep_give_the_order_of_evaluate(stack, stack_with, demo, judg
 def test_an_own_stage_is_tuned_trained_and_served(stack_with, demo, judged, tmp_path):
     shop = stack_with(stages=[Reversed()], reranker="none")
     score = shop.evaluate(index=demo, judgments=judged)["reversed"].metrics["ndcg@10"]
-    assert shop.tune(index=demo, judgments=judged).result.a == pytest.approx(score)
+    tuned = shop.tune(index=demo, judgments=judged)
+    assert tuned.result.a == pytest.approx(score)
+    assert tuned.to_df()[["a", "verdict"]].values.tolist() == [[tuned.result.a, tuned.result.verdict]]
     trained = shop.train("ltr", index=demo, judgments=judged, out=tmp_path, folds=2)
     assert trained.result.a == pytest.approx(score)
+    assert trained.to_df().set_index("tested_on")["b"].to_dict() == {"judgments": trained.result.b}
     service = shop.service(index=demo)
     try:
         page = service.search(Request("water bottle"), PageRequest(0, 10))

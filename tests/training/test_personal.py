@@ -88,6 +88,11 @@ def test_the_next_click_rises_on_later_visits(trained):
     assert trained.log_test.interval[0] > 0
 
 
+def test_the_test_on_the_log_is_a_row_and_a_notebook_shows_the_card(trained):
+    assert trained.to_df()[["tested_on", "verdict"]].values.tolist() == [["log", "better"]]
+    assert "It is switched on" in trained._repr_html_()
+
+
 def test_visits_without_a_pattern_switch_nothing_on(plain, shop, tmp_path):
     anything = [[(product.id, product.title.split()[0]) for product in (*PRODUCTS, CODED)]]
     log = shoppers.write_visits(tmp_path / "visits.csv", anything, 400, 0)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from esstack.core.frames import Record, Tabular, as_preformatted
 from esstack.core.outputs import OutputFolder
 from esstack.core.progress import progress
 from esstack.core.settings import Changes
@@ -21,14 +22,14 @@ from esstack.evaluation.verdict import Verdict, considered_depth, paired_test
 from esstack.index.building.scratch import check_bm25_can_change, require_managed, scratch_copy, with_bm25
 from esstack.index.managed_index import ManagedIndex
 from esstack.ranking.builder import PipelineBuilder
-from esstack.training.card import verdict_text
+from esstack.training.card import as_record, verdict_text
 from esstack.training.settings_file import write_settings
 from esstack.training.tuning.coordinate_ascent import FOLDS, CoordinateAscent, Trials
 from esstack.training.tuning.search_space import coordinates
 
 
 @dataclass(frozen=True, repr=False)
-class Tuned:
+class Tuned(Tabular):
     result: Verdict
     """Cross-validated: never the score of settings on the queries that chose them."""
     changes: Changes
@@ -41,6 +42,13 @@ class Tuned:
     def to_json(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name != "result"}
         return self.result.to_json() | {"folds": FOLDS} | own
+
+    def to_records(self) -> list[Record]:
+        """One row, with a column for each changed setting."""
+        return [{**as_record(self.result), **self.changes}]
+
+    def _repr_html_(self) -> str:
+        return as_preformatted(repr(self))
 
     def __repr__(self) -> str:
         verdict = verdict_text(self.result, "your settings", "tuning", f"in {FOLDS}-fold cross-validation")
