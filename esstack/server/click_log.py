@@ -8,10 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from esstack.core.errors import UsageError
 from esstack.core.progress import log
+from esstack.index.requests import json_lines
 
 RECORD_START = b'{"application":'
 
@@ -44,9 +43,9 @@ class ClickLog:
     def event(self, action: str, query_id: str, client_id: str, product: str, position: int) -> None:
         self._append([_stamped(_event(action, product, position), query_id, client_id)])
 
-    def _append(self, records: Sequence[Mapping[str, Any]]) -> None:
+    def _append(self, records: Sequence[dict[str, Any]]) -> None:
         """Opened anew each time, so that the file can be rotated; one write, so that lines never mix."""
-        lines = b"".join(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records)
+        lines = json_lines(*records)
         with open(
             self._path, "a+b", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)
         ) as file:
