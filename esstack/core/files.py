@@ -49,14 +49,12 @@ def locked(path: Path, activity: str) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:
-        lock.acquire(timeout=1)
+        held = lock.acquire(timeout=1)
     except Timeout:
         logging.getLogger("esstack").info("Waiting for another command that is %s...", activity)
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def fingerprint(value: object) -> str:
