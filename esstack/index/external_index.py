@@ -1,7 +1,7 @@
 """An index that someone else built. It is only ever read, with its own analyzers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,8 @@ class ExternalIndex(SearchIndex):
         parts = {role: paths for role, paths in parts.items() if paths}
         fields = mapping.fields()
         fields = {role: fields[parts[role][0]] for role in LIST_FIELDS if role in parts} | fields
+        category = fields.get("category")
+        fields = {name: replace(f, is_tree=True) if f == category else f for name, f in fields.items()}
         vectors = None
         if settings.vector_field:
             leaf = mapping.leaf(settings.vector_field, "vector", ["dense_vector"])

@@ -10,7 +10,8 @@ from esstack.core.products import HIDDEN
 from esstack.index.analysis import needs_original_text
 from esstack.index.builds import Build
 from esstack.index.connection import Client
-from esstack.index.mappings import PRODUCT_FIELDS, filterable_fields, to_product
+from esstack.index.fields import VARIANT_DOCS, VARYING
+from esstack.index.mappings import CATEGORY_PATHS, PRODUCT_FIELDS, filterable_fields, to_product
 from esstack.index.reading import get_sources, scan
 from esstack.index.record import IndexConfig
 from esstack.index.requests import Json, multi_match
@@ -24,7 +25,7 @@ class ManagedIndex(SearchIndex):
 
     build: Build
     keeps_words_whole = True
-    internal_fields = "vector", "terms"
+    internal_fields = "vector", "terms", "keys", CATEGORY_PATHS, VARYING, VARIANT_DOCS
 
     @property
     def word_fields(self) -> list[str]:

@@ -3,17 +3,24 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from esstack.core import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, Product
-from esstack.index.fields import Field
+from esstack.core import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, AttributeType, Product
+from esstack.core.products import Variant
+from esstack.index.fields import VARIANT_DOCS, VARYING, Field
 from esstack.index.record import IndexConfig, IndexRecord
+from esstack.index.spellings import lineage, value_key
 from esstack.index.terms import document_terms, server_analyzers, term_mappings
 
 PRODUCT_FIELDS = ["id", "locale", *TEXT_FIELDS, "attributes", "variants"]
+CATEGORY_PATHS = "category_paths"
+"""A product's categories and their ancestors, as they were written."""
+LONGEST_KEYWORD = 1024  # The mappings' `ignore_above`.
 PACKAGE = Path(__file__).parent.parent
 
 
@@ -33,7 +40,7 @@ def index_definition(record: IndexRecord) -> dict[str, Any]:
     settings["similarity"]["default"] |= {"k1": recipe.bm25_k1, "b": recipe.bm25_b}
     if recipe.replicas is not None:
         settings |= {"auto_expand_replicas": "false", "number_of_replicas": recipe.replicas}
-    properties["attributes"]["properties"] = attribute_mappings(recipe)
+    properties |= field_mappings(recipe)
     properties["terms"]["properties"] = term_mappings(recipe)
     if analyzers := server_analyzers(recipe):
         settings["analysis"] = {"analyzer": analyzers}
@@ -45,17 +52,55 @@ def index_definition(record: IndexRecord) -> dict[str, Any]:
     return definition
 
 
-def attribute_mappings(recipe: IndexConfig) -> dict[str, Any]:
+def field_mappings(recipe: IndexConfig) -> dict[str, Any]:
+    """The properties that filters, facets and sorting use. An update that brings new fields puts them again."""
     types = load_mapping("attributes")
-    return {name: types[kind] for name, kind in recipe.attributes.items()}
+    keyword = types["keyword"]
+    attributes = {name: types[kind] for name, kind in recipe.attributes.items()}
+    keywords = [name for name, kind in recipe.attributes.items() if kind == "keyword"]
+    if recipe.format == 1:
+        folded = {"folded": keyword | {"normalizer": "lowercase", "doc_values": False}}
+        attributes |= dict.fromkeys(keywords, keyword | {"fields": folded})
+        listed = {"type": "text", "fields": {"keyword": keyword, **folded}}
+        return dict.fromkeys(LIST_FIELDS, listed) | {"attributes": {"properties": attributes}}
+    # Else the first facet after each refresh would wait for the ordinals.
+    counted = keyword | {"eager_global_ordinals": True}
+    listed = {"type": "text", "fields": {"keyword": counted}}
+    properties: dict[str, Any] = dict.fromkeys(LIST_FIELDS, listed) | {
+        "attributes": {"properties": attributes},
+        CATEGORY_PATHS: counted,
+        "keys": {"properties": dict.fromkeys(keywords, keyword) | dict.fromkeys(LIST_FIELDS, counted)},
+    }
+    if recipe.variant_fields:  # A nested field adds a filter to every search, so it is mapped only if needed.
+        properties |= load_mapping("variants")
+        values = {name: types[_kind(name, recipe)] for name in recipe.variant_fields}
+        properties[VARIANT_DOCS]["properties"]["values"] = {"properties": values}
+    return properties
 
 
 def filterable_fields(recipe: IndexConfig) -> dict[str, Field]:
-    fields = {"id": Field("keyword", "id", "id")}
-    for name, kind in recipe.attributes.items():
-        path = f"attributes.{name}"
-        fields[name] = Field(kind, path, f"{path}.folded" if kind == "keyword" else None)
-    return fields | {name: Field("keyword", f"{name}.keyword", f"{name}.folded") for name in LIST_FIELDS}
+    names = [*recipe.attributes, *LIST_FIELDS]
+    return {"id": Field("keyword", "id", "id")} | {name: _field(name, recipe) for name in names}
+
+
+def _field(name: str, recipe: IndexConfig) -> Field:
+    kind, is_tree = _kind(name, recipe), name == "category"
+    stored = name if name in LIST_FIELDS else f"attributes.{name}"
+    path = f"{name}.keyword" if name in LIST_FIELDS else stored
+    if recipe.format == 1:
+        return Field(kind, path, f"{stored}.folded" if kind == "keyword" else None, is_tree=is_tree)
+    keyed, nested = kind == "keyword", f"{VARIANT_DOCS}.values.{name}"
+    variant = Field(kind, nested, nested if keyed else None, keyed=keyed, is_tree=is_tree)
+    return replace(
+        variant,
+        path=path,
+        folded=f"keys.{name}" if keyed else None,
+        variant=variant if name in recipe.variant_fields else None,
+    )
+
+
+def _kind(name: str, recipe: IndexConfig) -> AttributeType:
+    return "keyword" if name in LIST_FIELDS else recipe.attributes.get(name, "keyword")
 
 
 def vector_options(vector_index: str, hnsw_m: int) -> dict[str, Any]:
@@ -76,9 +121,61 @@ def to_document(product: Product, embedded_text: str, vector: Any, recipe: Index
         },
         "attributes": product.attributes,
         **({"variants": product.variants} if product.variants else {}),
+        **(_document_keys(product, recipe) if recipe.format > 1 else {}),
+        **variant_documents(product, recipe),
         "terms": document_terms(product, embedded_text, recipe),
         "vector": vector,
     }
+
+
+def variant_documents(product: Product, recipe: IndexConfig) -> dict[str, Any]:
+    """A sort reads one field, so these repeat what a product's variants share, and a simple product has one too."""
+    if not recipe.variant_fields:
+        return {}
+    own = _own_values(product)
+    varying = [name for name in recipe.variant_fields if any(name in each for each in product.variants)]
+
+    def nested(position: int, variant: Variant) -> dict[str, Any]:
+        values = {name: (variant if name in varying else own).get(name) for name in recipe.variant_fields}
+        indexed = {
+            name: _keys(name, value) if _kind(name, recipe) == "keyword" else value
+            for name, value in values.items()
+            if value is not None
+        }
+        return {"position": position, VARYING: varying, "values": indexed}
+
+    return {VARYING: varying, VARIANT_DOCS: list(starmap(nested, enumerate(product.variants or [{}])))}
+
+
+def values_of(name: str, value: Any) -> list[Any]:
+    """The one or several values that a product or a variant holds under this name."""
+    if isinstance(value, str) and name in LIST_FIELDS:
+        value = value.split(LIST_SEPARATOR)
+    return [
+        each for each in (value if isinstance(value, list | tuple) else [value]) if each not in (None, "")
+    ]
+
+
+def _own_values(product: Product) -> dict[str, Any]:
+    return {**product.attributes, **{name: getattr(product, name) for name in LIST_FIELDS}}
+
+
+def _document_keys(product: Product, recipe: IndexConfig) -> dict[str, Any]:
+    keys = {
+        name: _keys(name, value)
+        for name, value in _own_values(product).items()
+        if value != "" and _kind(name, recipe) == "keyword"
+    }
+    return {"keys": keys, CATEGORY_PATHS: _keywords("category", product.category)}
+
+
+def _keys(name: str, value: Any) -> list[str]:
+    return list(dict.fromkeys(map(value_key, _keywords(name, value))))
+
+
+def _keywords(name: str, value: Any) -> list[str]:
+    texts = [text for text in map(str, values_of(name, value)) if len(text) <= LONGEST_KEYWORD]
+    return [path for text in texts for path in lineage(text)] if name == "category" else texts
 
 
 def to_product(source: dict[str, Any]) -> Product:

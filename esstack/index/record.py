@@ -145,9 +145,19 @@ class IndexRecord(BaseModel, frozen=True):
         except ValidationError as error:
             raise ServerError(f"The record in the _meta of {index} is damaged: {error}") from None
         # The server merges two writers' fields, but replaces `_meta` whole, so the mapping has the last word.
-        fields = mappings.get("properties", {}).get("attributes", {}).get("properties", {})
+        fields = _properties(mappings, "attributes")
         mapped = {
             name: kind for name, field in fields.items() if (kind := ATTRIBUTE_TYPES.get(field.get("type")))
         }
-        recipe = record.recipe.model_copy(update={"attributes": record.recipe.attributes | mapped})
-        return record.model_copy(update={"recipe": recipe})
+        varying = [*record.recipe.variant_fields, *_properties(mappings, "variant_docs", "values")]
+        found = {
+            "attributes": record.recipe.attributes | mapped,
+            "variant_fields": tuple(dict.fromkeys(varying)),
+        }
+        return record.model_copy(update={"recipe": record.recipe.model_copy(update=found)})
+
+
+def _properties(mappings: dict[str, Any], *path: str) -> dict[str, Any]:
+    for name in path:
+        mappings = mappings.get("properties", {}).get(name, {})
+    return dict(mappings.get("properties", {}))

@@ -32,6 +32,18 @@ def within_limit(text: str, fields: Sequence[str]) -> str:
     return " ".join(text[: first_too_many.start() if first_too_many else None].split())
 
 
+def all_of(clauses: Sequence[Json]) -> Json:
+    return {"bool": {"filter": list(clauses)}}
+
+
+def any_of(clauses: Sequence[Json]) -> Json:
+    return {"bool": {"should": list(clauses), "minimum_should_match": 1}}
+
+
+def none_of(clauses: Sequence[Json]) -> Json:
+    return {"bool": {"must_not": list(clauses)}}
+
+
 def filtered(query: Json, filters: Sequence[Json], *, match_needed: bool = True) -> Json:
     return (
         {"bool": {"must" if match_needed else "should": query, "filter": list(filters)}} if filters else query

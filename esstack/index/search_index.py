@@ -150,7 +150,7 @@ class SearchIndex(ABC):
 
     def restrictions(self, request: Request) -> list[Json]:
         """The filters that every retriever applies before it ranks."""
-        filters = filter_clauses(request.scope, self.fields) + filter_clauses(request.filters, self.fields)
+        filters = filter_clauses(request.filters, self.fields, request.scope)
         if request.candidates is not None:
             filters.append(self.by_id(request.candidates))
         return filters

@@ -27,8 +27,8 @@ from esstack.index.connection import Client
 from esstack.index.errors import RefusedError
 from esstack.index.mappings import (
     PRODUCT_FIELDS,
-    attribute_mappings,
     combine_hashes,
+    field_mappings,
     product_hash,
     to_product,
 )
@@ -103,9 +103,8 @@ class IndexEditor:
         recipe = self.build.record.recipe
         if set(attributes) - set(recipe.attributes):
             recipe = recipe.model_copy(update={"attributes": {**attributes, **recipe.attributes}})
-            mappings = {"attributes": {"properties": attribute_mappings(recipe)}}
             self._read_record()
-            self.client.indices.put_mapping(index=self.build.index, properties=mappings)
+            self.client.indices.put_mapping(index=self.build.index, properties=field_mappings(recipe))
 
     def without_text(self, products: Iterable[Product]) -> list[str]:
         """Of these products, the new ones that would have no text."""

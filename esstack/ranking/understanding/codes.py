@@ -114,6 +114,8 @@ def spellings(code: str) -> list[str]:
 def _equal(field: Field, forms: Sequence[str]) -> Json:
     if field.analysed:
         return _any([phrase_match(form, [field.path]) for form in forms])
+    if field.keyed:
+        forms = sorted(set(map(field.key, forms)))
     return {"terms": {field.folded or field.path: field.possible_codes(forms)}}
 
 

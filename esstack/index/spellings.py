@@ -1,0 +1,32 @@
+"""One key for all the spellings of a value. Indices store these keys, so a change here is a new format."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+PATH_MARK = ">"
+PATH_SEPARATOR = f" {PATH_MARK} "
+SIGNS = re.compile("[™®©]")
+LATIN_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+# A space between digits stays, or the size 1 1/2 would be 11/2.
+IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
+
+
+@lru_cache(maxsize=50_000)
+def value_key(value: str) -> str:
+    """Without case, accents, spaces and trademark signs. Punctuation tells C from C++, and so it stays."""
+    if not value.isascii():
+        decomposed = unicodedata.normalize("NFKD", SIGNS.sub("", value)).casefold()
+        value = unicodedata.normalize("NFC", LATIN_ACCENTS.sub("", decomposed))
+    words = value.lower().split()
+    return words[0] if len(words) == 1 else IDLE_SPACE.sub("", " ".join(words))
+
+
+def path_parts(category: str) -> list[str]:
+    return [part for part in map(str.strip, category.split(PATH_MARK)) if part] or [category]
+
+
+def lineage(category: str) -> list[str]:
+    """The paths of its ancestors from the top down, and then its own."""
+    parts = path_parts(category)
+    return [PATH_SEPARATOR.join(parts[: depth + 1]) for depth in range(len(parts))]
