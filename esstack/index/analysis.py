@@ -32,8 +32,8 @@ FUNCTION_WORDS = {
     language: frozenset(words.split())
     for language, words in {
         "en": "from i me my you your s",
-        "de": "am an auf aus bei das dem den der des die ein eine einem einen einer für fuer fur im in mit oder und von "
-        "zu zum zur",
+        "de": "am an auf aus bei das dem den der des die ein eine einem einen einer für fuer fur im in mit oder "
+        "und von zu zum zur",
         "nl": "aan de een en het in met of op uit van voor",
         "fr": "a à au aux avec de des du en et la le les ou pour sur un une",
         "it": "a al con da dei del della di e i il in la le o per un una",

@@ -38,7 +38,7 @@ def term_mappings(recipe: IndexConfig) -> dict[str, Any]:
             "all": text,
             "attributes": {"properties": attributes},
             "joined": text | {"index_options": "docs", "norms": False},
-            **dict.fromkeys(("codes", "kinds", "made_for"), {"type": "keyword", "doc_values": False}),
+            **{name: {"type": "keyword", "doc_values": False} for name in ("codes", "kinds", "made_for")},
         }
 
     return {language: {"properties": fields(language)} for language in map(language_of, recipe.locales)}

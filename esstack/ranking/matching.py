@@ -118,7 +118,7 @@ class Matcher(Reranker):
             return [
                 id for id in top if id in named and 2 * sum(id in own for own in words) > len(words)
             ], True
-        if not (self.floor and dense) or request.find(Subquery):  # There are no cosines to go by.
+        if not (self.floor and dense) or request.find_all(Subquery):  # There are no cosines to go by.
             return top, True
         cosines = {id: vectors.cosine(score) for id, score in dense.scores.items()}
         best, at_most = max(cosines.values(), default=0), min(cosines.values(), default=0)

@@ -71,7 +71,7 @@ def choose_analysis(
     locales: Sequence[str], client: Client, settings: Settings
 ) -> Literal["server", "python", "whitespace"]:
     """Python's by default, so that every server gets the same terms."""
-    if settings.analysis == "server":
-        if lacking := [locale for locale in locales if not has_analyzer(client, language_of(locale))]:
-            raise UsageError(f"This server has no analyzer for {', '.join(lacking)}. Set analysis to auto.")
+    needed = locales if settings.analysis == "server" else ()
+    if lacking := [locale for locale in needed if not has_analyzer(client, language_of(locale))]:
+        raise UsageError(f"This server has no analyzer for {', '.join(lacking)}. Set analysis to auto.")
     return "python" if settings.analysis == "auto" else settings.analysis
