@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from esstack.evaluation.results import Results
     from esstack.index.building.ingest import IngestReport
     from esstack.index.building.updates import UpdateReport
+    from esstack.index.building.upgrade import UpgradeReport
     from esstack.ranking.asking.inquiry import Inquiry
     from esstack.server.grading import Grading
     from esstack.server.service import Service
@@ -159,6 +160,12 @@ class Stack:
         from esstack.index.building.copying import copy_index
 
         return copy_index(self.client, source, index, self.settings, self.models, allow_shrink=allow_shrink)
+
+    def upgrade(self, index: str) -> UpgradeReport:
+        """Build `index` again in the current format, from its own products and vectors. It loads no model."""
+        from esstack.index.building.upgrade import upgrade_index
+
+        return upgrade_index(self.client, index, self.settings, self.models)
 
     def builds(self) -> list[Build]:
         """Every index that esstack made on this cluster."""

@@ -8,7 +8,7 @@ from esstack.cli.demo import demo
 from esstack.cli.doctor import doctor
 from esstack.cli.evaluate import evaluate, score
 from esstack.cli.group import Group
-from esstack.cli.indices import copy, delete, drop, indices, rollback, update
+from esstack.cli.indices import copy, delete, drop, indices, rollback, update, upgrade
 from esstack.cli.ingest import ingest
 from esstack.cli.judge import judge
 from esstack.cli.kibana import kibana
@@ -44,6 +44,7 @@ from esstack.cli.tune import sweep, tune
         delete,
         copy,
         indices,
+        upgrade,
         rollback,
         drop,
         server,

@@ -12,6 +12,7 @@ from esstack.core.settings.defaults import text_defaults
 from esstack.index import capabilities
 from esstack.index.builds import list_builds
 from esstack.index.connection import Client, connect
+from esstack.index.record import FORMAT
 from esstack.models.compiled.store import MANIFEST_FILE, compiled_folder
 from esstack.models.info import Kind
 from esstack.models.loading import pick_device
@@ -66,15 +67,19 @@ def _fusion(client: Client) -> str:
 
 
 def _analyzers(client: Client) -> str:
-    return "; ".join(
-        f"{LANGUAGE_NAMES[language]}: {'on the server' if capabilities.has_analyzer(client, language) else 'in Python'}"
+    answers = (
+        f"{LANGUAGE_NAMES[language]} {'yes' if capabilities.has_analyzer(client, language) else 'no'}"
         for language in ("en", "es", "ja")
     )
+    return f"in Python by default; the server's own, for analysis=server: {', '.join(answers)}"
 
 
 def _indices(client: Client) -> str:
     records = [build.record for build in list_builds(client) if build.serving]
-    return ", ".join(f"{record.name} ({record.products:,} products)" for record in records) or "none yet"
+    listed = ", ".join(f"{r.name} ({r.products:,} products) in format {r.recipe.format}" for r in records)
+    if outdated := [record.name for record in records if record.recipe.format < FORMAT]:
+        return f"{listed}; `esstack upgrade --index {outdated[0]}` brings an index to format {FORMAT}"
+    return listed or "none yet"
 
 
 def _model(name: str, kind: Kind, settings: Settings) -> str:

@@ -90,6 +90,28 @@ def indices(as_json: bool) -> None:
 @options.command()
 @options.index_option
 @options.common_options
+def upgrade(as_json: bool, index: str) -> None:
+    """Bring an index of an earlier version to the current format.
+
+    It needs neither the source file nor a model. The old build serves until the new one is whole, and stays for
+    `rollback`. Variants need a fresh ingest of the file.
+
+    \b
+    esstack upgrade --index shop
+    """
+    report = options.open_stack().upgrade(index)
+    text = (
+        f"'{index}' is already in format {report.format}; nothing was changed."
+        if report.unchanged
+        else f"'{index}' is now in format {report.format} ({report.products:,} products, {report.seconds:.1f} s). "
+        f"`esstack rollback --index {index}` goes back."
+    )
+    options.show(as_json, asdict(report), "\n".join([text, *report.notes]))
+
+
+@options.command()
+@options.index_option
+@options.common_options
 def rollback(as_json: bool, index: str) -> None:
     """Go back to the previous build. Doing it again undoes that."""
     build = options.open_stack().rollback(index)
@@ -116,6 +138,7 @@ def _facts(build: Build) -> dict[str, Any]:
         "build": build.index,
         "products": record.products,
         "queries": record.queries,
+        "format": record.recipe.format,
     }
 
 

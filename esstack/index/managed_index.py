@@ -2,18 +2,20 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from esstack.core import TEXT_FIELDS, AttributeType, Judgments, Product, Request
 from esstack.core.errors import UsageError
 from esstack.core.field_names import column_name
 from esstack.core.products import HIDDEN
+from esstack.core.progress import log
 from esstack.index.builds import Build
 from esstack.index.connection import Client
 from esstack.index.fields import VARIANT_DOCS, VARYING
 from esstack.index.mappings import CATEGORY_PATHS, PRODUCT_FIELDS, filterable_fields, to_product
 from esstack.index.reading import get_sources, scan
-from esstack.index.record import IndexConfig
+from esstack.index.record import FORMAT, IndexConfig
 from esstack.index.requests import Json
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.stored_judgments import load_judgments
@@ -58,6 +60,10 @@ class ManagedIndex(SearchIndex):
     @property
     def variant_fields(self) -> Sequence[str]:
         return self.recipe.variant_fields
+
+    def announce(self) -> None:
+        if self.recipe.format < FORMAT:
+            _suggest_upgrade(self.name, self.target)
 
     def restrictions(self, request: Request) -> list[Json]:
         locale = (
@@ -129,3 +135,14 @@ class ManagedIndex(SearchIndex):
     def provenance(self) -> dict[str, Any]:
         recipe = self.recipe.model_dump(mode="json", exclude={"embedding": {"probe"}}, exclude_defaults=True)
         return {"data_hash": self.build.record.data_hash, "recipe": recipe}
+
+
+@cache
+def _suggest_upgrade(name: str, build: str) -> None:
+    """Once for each build, however often it is opened."""
+    log.info(
+        "'%s' is in an earlier format, which misses some of what shoppers type. `esstack upgrade --index %s` "
+        "mends that, with no source file and no new embeddings.",
+        name,
+        name,
+    )

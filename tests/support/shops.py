@@ -39,9 +39,11 @@ def record(stack, name):
 
 
 def as_stored_by_0_2(stack, name):
-    """Leaves the record only the fields that version wrote."""
-    stored = record(stack, name).model_dump(mode="json", include=set(FIELDS_OF_0_2))
-    stack.client.indices.put_mapping(index=name, meta={"esstack": stored})
+    """Leaves the record only the fields that version wrote, as after an upgrade."""
+    stored = record(stack, name).meta()["esstack"]
+    stack.client.indices.put_mapping(
+        index=name, meta={"esstack": {key: stored[key] for key in FIELDS_OF_0_2}}
+    )
 
 
 def renews_a_lease(request):

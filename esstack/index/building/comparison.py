@@ -79,5 +79,11 @@ def held_products(client: Client, index: str) -> Iterator[tuple[str, str, str]]:
         yield id, locale, hash
 
 
+def held_hash(client: Client, index: str) -> str:
+    """Of all its products, as they are now."""
+    client.indices.refresh(index=index)
+    return combine_hashes(hash for *_, hash in held_products(client, index))
+
+
 def _digest(hash: str) -> int:
     return int(hash, 16) - 2**63  # SQLite's integers are signed.

@@ -67,7 +67,8 @@ def copy_for_preset(index: SearchIndex, preset: str, told: Settings, models: Mod
     name = f"{index.name}.{preset}"
     copy = builds.serving_build(index.client, name)
     wanted = told.text_style, index.build.record.data_hash
-    if copy and (copy.record.recipe.text_style, copy.record.data_hash) == wanted:
+    outdated = copy and copy.record.is_disposable and copy.record.recipe.format < index.recipe.format
+    if copy and (copy.record.recipe.text_style, copy.record.data_hash) == wanted and not outdated:
         return name
     if copy and not copy.record.is_disposable:
         raise ServerError(f"The preset needs the name '{name}' for its copy, but another index has it.")

@@ -2,9 +2,10 @@
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from esstack.core import Judgments
 from esstack.core.errors import DataError, ServerError
@@ -33,6 +34,11 @@ from esstack.models.model_cache import ModelCache
 
 MAX_REJECTED = 100
 MAX_REJECTED_SHOWN = 10
+NO_LONGER_STEMMED_BY_THE_SERVER = (
+    "The server no longer stems the text of '%s', so a request that `esstack export` gave earlier will miss "
+    "products. If your application sends one, export it again; or roll back, and repeat this with "
+    "--set analysis=server."
+)
 
 
 @dataclass(frozen=True)
@@ -62,12 +68,20 @@ class IndexLoader:
 
     def __init__(self, lease: Lease, told: Settings, models: ModelCache, *, disposable: bool = False) -> None:
         self.lease, self.client, self.name, self.models = lease, lease.client, lease.name, models
+        self._told = told
         self.previous = previous = builds.serving_build(self.client, self.name)
         self._disposable = disposable and (previous is None or previous.record.is_disposable)
         self._keeps_from = None if self._disposable else previous
-        earlier = earlier_settings(self._keeps_from.record, told, models) if self._keeps_from else {}
-        self.kept = KeptSettings.of(told, earlier)
-        self.settings = self.kept.settings
+
+    @cached_property
+    def kept(self) -> KeptSettings:
+        """Found only when asked for, since that may load the index's encoder."""
+        told, build = self._told, self._keeps_from
+        return KeptSettings.of(told, earlier_settings(build.record, told, self.models) if build else {})
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.kept.settings
 
     @property
     def roles(self) -> Mapping[str, str]:
@@ -141,8 +155,12 @@ class IndexLoader:
         comparison: CatalogueDiff | None,
         *,
         force: bool = False,
+        write: Callable[[Build], Generator[WriteCounts, None, None]] | None = None,
     ) -> tuple[Build, int]:
-        """The new build, which is serving, and how many products were embedded."""
+        """The new build, which is serving, and how many products were embedded.
+
+        `write` fills it with the catalogue's products, if they need no embedding.
+        """
         client = self.client
         judgments = catalogue.judgments or self._kept_judgments(catalogue, force=force)
         if judgments is None:
@@ -150,7 +168,9 @@ class IndexLoader:
         superseded = self.clear_unfinished()
         build = builds.start_build(client, record)
         try:
-            tally = self._write(catalogue, build)
+            with closing(write(build) if write else self._embed(catalogue, build)) as tallies:
+                label = "Loading" if write else "Embedding and loading"
+                tally = add_up(tallies, f"{label} {catalogue.source}", catalogue.size)
             _verify(client, build, tally, catalogue, comparison)
             if judgments:
                 store_judgments(client, build, judgments)
@@ -162,6 +182,8 @@ class IndexLoader:
                 builds.delete_build(client, build)
             raise
         builds.publish(client, build, self.lease.condition)
+        if self.previous and self.previous.record.recipe.analysis == "server" != record.recipe.analysis:
+            log.warning(NO_LONGER_STEMMED_BY_THE_SERVER, self.name)
         try:
             self.lease.check()
             # Not before, or a kill would leave a build that never served and looks like a backup.
@@ -196,17 +218,12 @@ class IndexLoader:
         same = build.record.model_copy(update=changes) == build.record
         return build if same else builds.save_record(self.client, build, **changes)
 
-    def _write(self, catalogue: Catalogue, build: Build) -> WriteCounts:
+    def _embed(self, catalogue: Catalogue, build: Build) -> Generator[WriteCounts, None, None]:
         settings = self.settings
         if settings.ray:
-            tallies = write_with_ray(catalogue.products(), build, settings, settings.ray)
-        else:
-            encoder = self.models.encoder(build.record.recipe.embedding.model)
-            tallies = write_with_threads(
-                catalogue.products(), ChunkWriter(self.client, build, encoder, settings)
-            )
-        with closing(tallies):
-            return add_up(tallies, f"Embedding and loading {catalogue.source}", catalogue.size)
+            return write_with_ray(catalogue.products(), build, settings, settings.ray)
+        encoder = self.models.encoder(build.record.recipe.embedding.model)
+        return write_with_threads(catalogue.products(), ChunkWriter(self.client, build, encoder, settings))
 
     def _kept_judgments(self, catalogue: Catalogue, *, force: bool) -> Judgments | None:
         try:
@@ -223,7 +240,8 @@ class IndexLoader:
             f"{len(judgments.queries):,}",
             self.name,
         )
-        if len(catalogue.locales) == len(self._keeps_from.record.recipe.locales) == 1:
+        locales = self._keeps_from.record.recipe.locales
+        if len(catalogue.locales) == len(locales) == 1 and catalogue.locales != locales:
             queries = [replace(query, locale=catalogue.locales[0]) for query in judgments.queries]
             return replace(judgments, queries=queries)
         return judgments

@@ -109,7 +109,7 @@ def _automatic(record: IndexRecord) -> dict[str, Any]:
     )
     return defaults.model_dump(include=set(FIXED_DEFAULTS)) | {
         "kind": None if may_be_passages else "products",
-        "analysis": "server" if recipe.analysis == "server" else "python",
+        "analysis": "server" if (recipe.format, recipe.analysis) == (1, "server") else "python",
         "vector_index": vector_index_for(record.products),
         "encoder": choices.encoder,
         "embed_tokens": choices.embed_tokens,

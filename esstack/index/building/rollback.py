@@ -46,9 +46,10 @@ def roll_back(client: Client, name: str, home: Path) -> Build:
             builds.save_record(client, current, complete=True)
             target = builds.save_record(client, target, previous=current.index)
         builds.publish(client, target, lease.condition)
-    if current and current.record.edited:
+    if current and current.record.edited and current.record.data_hash != target.record.data_hash:
         log.warning(
             "Products were updated, deleted or copied into the build that was serving, and this one lacks those "
-            "changes. Apply them again, or roll back again to return to them; the next ingest deletes that build."
+            "changes. Apply them again, or roll back again to return to them; the next ingest or upgrade deletes "
+            "that build."
         )
     return target

@@ -1,5 +1,6 @@
 """Chooses the attributes that are searched by default: short, descriptive ones, such as tags and material."""
 
+import re
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from statistics import median
@@ -24,14 +25,24 @@ OPERATIONAL = {
     "warehouse", "location", "owner", "buyer", "user", "email", "by", "created", "updated", "modified", "seo",
     "meta", "custom", "adwords", "parent", "upsells", "sells", "grouped", "download", "button", "template",
 }  # fmt: skip
+# Shopify's and WooCommerce's own columns, as an index of format 1 holds them: "Size" in one, "XL" in the next.
+OPTION_NAME = re.compile(r"option\d_name|attribute_\d+_(?:name|default)")
+OPTION_VALUE = re.compile(r"option\d_value|attribute_\d+_value_s")
+WOOCOMMERCE_TYPE = re.compile(
+    "(?:(?:simple|variable|variation|grouped|external|downloadable|virtual)(?:, )?)+"
+)
 
 
 def searched_attributes(
     products: Iterable[Product], attributes: Mapping[str, AttributeType]
 ) -> tuple[str, ...]:
-    names = [name for name, kind in attributes.items() if kind == "keyword" and not holds_codes(name)]
-    names = [name for name in names if OPERATIONAL.isdisjoint(name.split("_"))]
-    doubtful = [name for name in names if DESCRIPTIVE.isdisjoint(name.split("_"))]
+    names = sorted(name for name, kind in attributes.items() if kind == "keyword" and not holds_codes(name))
+    names = [
+        name for name in names if OPERATIONAL.isdisjoint(name.split("_")) and not OPTION_NAME.fullmatch(name)
+    ]
+    doubtful = [
+        name for name in names if DESCRIPTIVE.isdisjoint(name.split("_")) and not OPTION_VALUE.fullmatch(name)
+    ]
     sample = list(islice(products, SAMPLE)) if doubtful else []
     return tuple(name for name in names if name not in doubtful or _describes(name, sample))
 
@@ -45,4 +56,5 @@ def _describes(name: str, sample: Iterable[Product]) -> bool:
         if (text := as_words(one))
     ]
     wordy = [text for text in texts if 2 * sum(map(str.isalpha, text)) > len(text)]
+    wordy = [text for text in wordy if not WOOCOMMERCE_TYPE.fullmatch(text)]
     return 2 * len(wordy) > len(texts) and median(len(text.split()) for text in wordy) <= MOST_WORDS

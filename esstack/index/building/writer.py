@@ -1,9 +1,9 @@
 """Embeds and loads one chunk of products. Threads here and Ray workers elsewhere run this same code."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from esstack.core import Product
@@ -44,8 +44,8 @@ class WriteCounts:
 
 class ChunkWriter:
     def __init__(self, client: Client, build: Build, encoder: Encoder, settings: MachineSettings) -> None:
-        self._client, self._alias, self._recipe = client, write_alias(build.index), build.record.recipe
-        embedding = self._recipe.embedding
+        self._client, self._build = client, build
+        embedding = build.record.recipe.embedding
         self._encoder = CachedEncoder(
             encoder, settings.home, prompt=embedding.document_prompt, tokens=embedding.tokens
         )
@@ -61,23 +61,33 @@ class ChunkWriter:
         versions: Versions | None = None,
     ) -> WriteCounts:
         """`known` holds vectors that the index already has, by their text."""
-        recipe = self._recipe
-        texts = [model_text(product, recipe.text_style) for product in products]
+        texts = [model_text(product, self._build.record.recipe.text_style) for product in products]
         vectors = dict(known or {})
         new = [text for text in texts if text not in vectors]
         computed, embedded = self._encoder.encode(new) if new else ((), 0)
         vectors.update(zip(new, computed, strict=True))
-        documents, repeated = {}, []
-        for product, text in zip(products, texts, strict=True):
-            id = recipe.document_id(product.id, product.locale)
-            if id in documents:
-                repeated.append(id)
-            documents[id] = to_document(product, text, vectors[text], recipe)
-        result = write_documents(self._client, self._alias, documents, versions)
-        data_hash = combine_hashes(document["hash"] for document in documents.values())
-        return WriteCounts(
-            len(products), result.written, embedded, data_hash, result.rejected, repeated + result.overwritten
-        )
+        counts = write_products(self._client, self._build, products, [vectors[t] for t in texts], versions)
+        return replace(counts, embedded=embedded)
+
+
+def write_products(
+    client: Client,
+    build: Build,
+    products: Sequence[Product],
+    vectors: Sequence[Any],
+    versions: Versions | None = None,
+) -> WriteCounts:
+    recipe, documents, repeated = build.record.recipe, {}, []
+    for product, vector in zip(products, vectors, strict=True):
+        id = recipe.document_id(product.id, product.locale)
+        if id in documents:
+            repeated.append(id)
+        documents[id] = to_document(product, model_text(product, recipe.text_style), vector, recipe)
+    result = write_documents(client, write_alias(build.index), documents, versions)
+    data_hash = combine_hashes(document["hash"] for document in documents.values())
+    return WriteCounts(
+        len(products), result.written, 0, data_hash, result.rejected, repeated + result.overwritten
+    )
 
 
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:
@@ -97,14 +107,20 @@ def write_with_threads(
     products: Iterable[Product], writer: ChunkWriter
 ) -> Generator[WriteCounts, None, None]:
     """Runs the writer on this machine, so that reading, embedding and loading overlap."""
+    return chunks_in_threads(products, writer, writer.stop)
+
+
+def chunks_in_threads(
+    items: Iterable[T], write: Callable[[list[T]], WriteCounts], stop: Callable[[], None] = lambda: None
+) -> Generator[WriteCounts, None, None]:
     pending: deque[Future[WriteCounts]] = deque()
     with ThreadPoolExecutor(CHUNKS_IN_FLIGHT, thread_name_prefix="esstack-ingest") as pool:
         try:
-            for chunk in chunks(products):
+            for chunk in chunks(items):
                 if len(pending) == CHUNKS_IN_FLIGHT:
                     yield pending.popleft().result()
-                pending.append(pool.submit(writer, chunk))
+                pending.append(pool.submit(write, chunk))
             for future in pending:
                 yield future.result()
         finally:
-            writer.stop()
+            stop()
