@@ -54,10 +54,6 @@ class ManagedIndex(SearchIndex):
         return self.recipe.attributes
 
     @property
-    def is_stemmed_in_python(self) -> bool:
-        return self.recipe.analysis != "server"
-
-    @property
     def variant_fields(self) -> Sequence[str]:
         return self.recipe.variant_fields
 
@@ -86,7 +82,7 @@ class ManagedIndex(SearchIndex):
         return {column_name(name): weight for name, weight in field_weights.items() if weight}
 
     def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:
-        if not analysed and self.is_stemmed_in_python:
+        if not analysed and self.recipe.analysis != "server":
             return original_text_query(request.text, weights)
         return self._terms(request.locale).scoring(request.text, weights)
 

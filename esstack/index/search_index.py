@@ -135,10 +135,6 @@ class SearchIndex(ABC):
         """For `lexical_query`, from whichever of the two settings applies to this index."""
 
     @property
-    def is_stemmed_in_python(self) -> bool:
-        return False
-
-    @property
     def variant_fields(self) -> Sequence[str]:
         return ()
 

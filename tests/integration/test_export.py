@@ -3,8 +3,11 @@ import json
 import pytest
 from elasticsearch import Elasticsearch
 
+from esstack.core import Product
 from esstack.evaluation.gains import choose_gains
 from esstack.evaluation.score import score_run
+from tests.support.catalogues import load
+from tests.support.distributions import language_analyzers
 from tests.support.native_fusion import native_fusion
 
 
@@ -46,3 +49,39 @@ def test_with_a_query_it_is_ready_for_kibanas_console(cli, stack, demo):
             "title"
         ].lower()
     )
+
+
+def sent(client, exported, text, vector=None):
+    body = json.dumps(exported.request).replace("{{query}}", text).replace('"{{query_vector}}"', str(vector))
+    return client.search(index=exported.index, body=json.loads(body))["hits"]["hits"]
+
+
+@pytest.mark.parametrize("licensed", [True, False])
+def test_the_exported_request_shows_no_hidden_product_and_no_internal_field(proxied, proxy, name, licensed):
+    mugs = [Product(id, "Mug", locale="us", attributes={"hidden": id == "b"}) for id in "ab"]
+    load(proxied, name, mugs, attributes={"hidden": "boolean"})
+    proxy.intercept = native_fusion(licensed)
+    vector = proxied.builder(name).dense().query_vectors(["mug"])[0].tolist()
+    (hit,) = sent(proxied.client, proxied.export(index=name), "Mug", vector)
+    assert (hit["_id"], set(hit["_source"])) == ("a", {"id", "locale", "hash", "title", "attributes"})
+
+
+@pytest.mark.parametrize("analysis", ["auto", "server"])
+def test_it_says_which_words_it_cannot_find(stack_with, proxy, name, analysis):
+    proxy.intercept = language_analyzers
+    shop = stack_with(url=proxy.url, analysis=analysis, dense_weight=0, field_weights={"material": 2})
+    values = {"tags": "gift", "material": "fine china"}
+    load(
+        shop,
+        name,
+        [Product("a", "Mug", locale="us", attributes=values)],
+        attributes=dict.fromkeys(values, "keyword"),
+    )
+    exported = shop.export(index=name)
+    notes, complete = " ".join(exported.notes), analysis == "server"
+    assert [bool(sent(shop.client, exported, text)) for text in ("MUG", "gift", "china")] == [
+        True,
+        complete,
+        complete,
+    ]
+    assert ["stemming" in notes, "the words of material, tags" in notes] == [not complete] * 2

@@ -145,9 +145,11 @@ def test_one_id_in_three_locales_is_three_products(stack, stack_with, name, tmp_
     assert results["cross_encoder"].metrics["ndcg@10"] == 1
 
 
-def test_the_servers_own_analyzer_is_used_where_it_has_one(proxied, proxy, name):
+def test_the_servers_own_analyzer_is_used_only_if_asked_for(stack_with, proxied, proxy, name):
     proxy.intercept = language_analyzers
     load(proxied, name, {"a": "Running Shoes", "b": "Mug"})
+    assert proxied.pipeline(name).index.recipe.analysis == "python"
+    load(stack_with(url=proxy.url, analysis="server"), name, {"a": "Running Shoes", "b": "Mug"})
     assert ids(proxied.search("RUNNING", index=name, stage="bm25")) == ["a"]
     assert proxied.pipeline(name).index.recipe.analysis == "server"
     assert b'"terms":{"en":{"title":"Running Shoes"}}' in b"".join(request.body for request in proxy.requests)
@@ -156,7 +158,7 @@ def test_the_servers_own_analyzer_is_used_where_it_has_one(proxied, proxy, name)
 def test_the_servers_stop_words_hide_no_product(stack_with, proxy, name, tmp_path):
     proxy.intercept = language_analyzers
     (tmp_path / "p.csv").write_text("id,title\na,Sobre acolchado\nb,Caja de madera\nc,Taza\n")
-    spanish = stack_with(url=proxy.url, locale="es", **ENGLISH_MODELS)
+    spanish = stack_with(url=proxy.url, locale="es", analysis="server", **ENGLISH_MODELS)
     spanish.ingest(tmp_path / "p.csv", index=name)
     assert spanish.pipeline(name).index.recipe.analysis == "server"
     assert ids(spanish.search("sobre", index=name, stage="bm25")) == ["a"]

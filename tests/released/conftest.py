@@ -32,28 +32,30 @@ class Release:
 
     def store(self, *arguments):
         self.stored.mkdir(exist_ok=True)
-        command = [sys.executable, HERE / "store_with_0_2_0.py", self.sample, self.shop, *arguments]
+        self._run(self.stored, HERE / "store_with_0_2_0.py", self.sample, self.shop, *arguments)
+
+    def cli(self, *arguments):
+        return self._run(Path.cwd(), "-m", "esstack", *arguments)
+
+    def _run(self, folder, *arguments):
+        command = [sys.executable, *map(str, arguments)]
         environment = os.environ | self._environment | {"PYTHONPATH": str(self.code)}
-        done = subprocess.run(command, cwd=self.stored, env=environment, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
+        return done.stdout
 
 
 @pytest.fixture(scope="session")
-def release(tmp_path_factory, cluster_environment, stack):
+def release(tmp_path_factory, cluster_environment):
     release = Release(tmp_path_factory.mktemp("released"), cluster_environment)
     release.unpack()
-    release.store()
-    yield release
-    stack.drop(release.sample)
-    stack.drop(release.shop)
+    return release
 
 
 @pytest.fixture(scope="session")
-def notes(release):
-    """What the released version read back."""
-    return json.loads((release.stored / "notes.json").read_text())
-
-
-@pytest.fixture(autouse=True)
-def _in_a_copy_of_what_was_stored(release, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(release.stored, tmp_path / "stored"))
+def notes(release, stack):
+    """Has the released version store one of everything, and gives what it read back."""
+    release.store()
+    yield json.loads((release.stored / "notes.json").read_text())
+    stack.drop(release.sample)
+    stack.drop(release.shop)

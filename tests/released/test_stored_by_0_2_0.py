@@ -15,6 +15,11 @@ PRODUCT_FIELDS = ["title", "brand", "color", "category", "bullets", "description
 QUERY_FIELDS = ["text", "filters", "grades", "by_model", "traffic"]
 
 
+@pytest.fixture(autouse=True)
+def _in_a_copy_of_what_was_stored(release, notes, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(release.stored, tmp_path / "stored"))
+
+
 def products(stack, index):
     return {
         product.id: {"id": product.id, **{name: getattr(product, name) for name in PRODUCT_FIELDS}}
