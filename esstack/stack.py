@@ -11,11 +11,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
-from esstack.core import Hits, HitsByQuery, Judgments, Request, as_tuple
+from esstack.core import Hits, HitsByQuery, Judgments, Request, as_tuple, check_query
 from esstack.core.errors import NoJudgmentsError, UsageError, import_extra
 from esstack.core.progress import log
 from esstack.core.settings import Settings
-from esstack.core.settings.sections import MAX_DEPTH, listed_names
+from esstack.core.settings.sections import listed_names
 from esstack.index.builds import Build, check_name, list_builds
 from esstack.index.connection import Client, connect
 from esstack.index.opening import open_index
@@ -23,7 +23,14 @@ from esstack.models.llm.budget import LlmBudget
 from esstack.models.model_cache import ModelCache
 from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.pipeline import Pipeline
-from esstack.stack_options import JudgedKeywords, LlmJudgeKeywords, SearchKeywords, TrainingKeywords
+from esstack.ranking.storefront import FACET_SIZE, PageRequest
+from esstack.stack_options import (
+    JudgedKeywords,
+    LlmJudgeKeywords,
+    PageKeywords,
+    SearchKeywords,
+    TrainingKeywords,
+)
 
 if TYPE_CHECKING:
     from esstack.core.settings.keywords import SettingKeywords
@@ -46,7 +53,16 @@ if TYPE_CHECKING:
     from esstack.training.tuning.tune import Tuned
 
 PIPELINES_KEPT = 32
-STAGES_BEFORE_THE_LLM = ("baseline", "template", "bm25", "dense", "hybrid", "rescore", "cross_encoder")
+STAGES_BEFORE_THE_LLM = (
+    "baseline",
+    "template",
+    "bm25",
+    "dense",
+    "hybrid",
+    "match",
+    "rescore",
+    "cross_encoder",
+)
 
 
 class Stack:
@@ -203,42 +219,30 @@ class Stack:
         return self.builder(index, **changes).pipeline
 
     @overload
-    def search(  # type: ignore[overload-overlap]
-        self,
-        text: str,
-        *,
-        index: str,
-        top: int = 10,
-        stage: str | None = None,
-        **request: Unpack[SearchKeywords],
-    ) -> Hits: ...
+    def search(self, text: str = "", *, index: str, **options: Unpack[PageKeywords]) -> Hits: ...  # type: ignore[overload-overlap]
 
     @overload
-    def search(
-        self,
-        text: TopicSource,
-        *,
-        index: str,
-        top: int = 10,
-        stage: str | None = None,
-        **request: Unpack[SearchKeywords],
-    ) -> HitsByQuery: ...
+    def search(self, text: TopicSource, *, index: str, **options: Unpack[SearchKeywords]) -> HitsByQuery: ...
 
     def search(
         self,
-        text: TopicSource,
+        text: TopicSource = "",
         *,
         index: str,
         top: int = 10,
         stage: str | None = None,
-        **request: Unpack[SearchKeywords],
+        offset: int = 0,
+        sort: str | None = None,
+        facets: Sequence[str] = (),
+        facet_size: int = FACET_SIZE,
+        **request: Any,
     ) -> Hits | HitsByQuery:
-        """The best `top` products, each with its rank and score at every stage up to `stage`.
+        """A page of `top` products, each with its rank and score at every stage up to `stage`.
 
-        For a batch, give a list of texts, a dict of them by id, or a table of queries.
+        With filters, facets or a sort, the text may be empty. For a batch, give a list of texts, a dict of them by
+        id, or a table of queries.
         """
-        if not 1 <= top <= MAX_DEPTH:
-            raise UsageError(f"top must be from 1 to {MAX_DEPTH:,}, not {top}.")
+        page = PageRequest(offset, top, sort, as_tuple(facets), facet_size)
         if request.get("history") and not self.settings.personal:
             log.warning("The history changes nothing without a model from `esstack train personal`.")
         changes: dict[str, Any] = {"depth": top} if top > self.settings.depth else {}
@@ -246,7 +250,12 @@ class Stack:
             changes["llm_rerank"] = False
         builder, shared = self.builder(index, **changes), Request.checked("", **request)
         if isinstance(text, str):
-            return builder.pipeline.search(replace(shared, text=text), top=top, until=stage)
+            if not (shared.filters or facets or sort):
+                check_query(text)
+            storefront = builder.storefront
+            return storefront.page(storefront.rank(replace(shared, text=text), stage), page)
+        if page != PageRequest(size=top):
+            raise UsageError("A batch has no offset, sort or facets. Search for one text at a time.")
         from esstack.data.topics import read_topics
 
         requests = {query.id: query.request(shared) for query in read_topics(text, builder.dialect)}

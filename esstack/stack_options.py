@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class SearchKeywords(TypedDict, total=False):
+    top: int
+    stage: str | None
     filters: Sequence[str]
     locale: str
     parameters: Mapping[str, Any] | None
@@ -19,6 +21,14 @@ class SearchKeywords(TypedDict, total=False):
     verbatim: bool
     history: Sequence[str]
     """The ids of the shopper's recent products, oldest first, for the `personal` model."""
+
+
+class PageKeywords(SearchKeywords, total=False):
+    offset: int
+    sort: str | None
+    """A field, with `-` before it for falling order."""
+    facets: Sequence[str]
+    facet_size: int
 
 
 class SampleKeywords(TypedDict, total=False):

@@ -55,8 +55,6 @@ class MatchSet:
     """Every match that the ranking has, and those that no clause describes."""
     clause: dict[str, Any]
     """The Elasticsearch query for the others."""
-    excluded: tuple[dict[str, Any], ...] = ()
-    """Clauses for what rules took out."""
     far: frozenset[str] = frozenset()
     """Hits that were only retrieved to fill a filtered page."""
     relaxed: str = ""
@@ -90,10 +88,16 @@ class Hit:
     def title(self) -> str:
         return self.product.title
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, fields: Sequence[str] = ()) -> dict[str, Any]:
         stages = {name: asdict(placement) for name, placement in self.stages.items()}
-        extras = {"trace": self.trace, "variant": self.variant, "highlights": self.highlights}
+        values = {name: value for name in fields if (value := self.value(name)) not in (None, "")}
         always = {"id": self.id, "title": self.title, "match": self.match, "stages": stages}
+        extras = {
+            "fields": values,
+            "variant": self.variant,
+            "highlights": self.highlights,
+            "trace": self.trace,
+        }
         return always | {name: value for name, value in extras.items() if value}
 
     def value(self, field: str) -> Any:
@@ -150,6 +154,9 @@ class Ranking:
         return replace(self, steps=(*self.steps[:-1], replace(self.steps[-1], **changes)))
 
     def hits(self, top: int | None = None) -> Hits:
+        return self.hits_of(self.ids[:top])
+
+    def hits_of(self, ids: Sequence[str]) -> Hits:
         ranks = [(step, {id: rank for rank, id in enumerate(step.ids, 1)}) for step in self.steps]
         hits = Hits(
             Hit(
@@ -158,7 +165,7 @@ class Ranking:
                 "\n".join(step.traces[id] for step in self.steps if id in step.traces),
                 self.is_match(id),
             )
-            for id in self.ids[:top]
+            for id in ids
         )
         hits.ranking = self
         return hits
@@ -173,6 +180,11 @@ class Ranking:
         return {r.name: r.note for r in self.request.rewrites if r.note}
 
     @property
+    def relaxed(self) -> str | None:
+        """For the person who searched: why the matches lack some of the query's words, if they do."""
+        return (self.matches and self.matches.relaxed) or None
+
+    @property
     def fallbacks(self) -> dict[str, str]:
         """The rewriters and stages that could not do their work, and why."""
         parts: tuple[Rewrite | Step, ...] = (*self.request.rewrites, *self.steps)
@@ -180,12 +192,24 @@ class Ranking:
 
 
 class Hits(list[Hit], Tabular):
-    """The top of `ranking`."""
+    """A page of `ranking`."""
 
     ranking: Ranking
     total: int | None = None
     """All the matches, on this page and off it. A batch does not count them."""
     facets: Mapping[str, Any] = {}
+
+    def to_json(self, fields: Sequence[str] = ()) -> dict[str, Any]:
+        ranking = self.ranking
+        return {
+            "hits": [hit.to_json(fields) for hit in self],
+            "total": self.total,
+            "facets": self.facets,
+            "query": ranking.request.text,
+            "rewrites": ranking.notes,
+            "relaxed": ranking.relaxed,
+            "fallbacks": ranking.fallbacks,
+        }
 
     def to_records(self) -> list[Record]:
         """With each hit's rank at every stage. `score` falls strictly, as in a TREC run."""

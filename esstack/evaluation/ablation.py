@@ -21,7 +21,7 @@ def measure_rewriters(
     stage = pipeline.last_free_stage
     rows = []
     for name in (rewriter.name for rewriter in pipeline.rewriters):
-        made = {id: r for id, request in runs.rewritten.items() for r in request.rewrites if r.name == name}
+        made = {id: r for id, own in runs.rankings.items() for r in own.request.rewrites if r.name == name}
         if not made:
             continue
         changed = {id: requests[id] for id, rewrite in made.items() if rewrite.note}

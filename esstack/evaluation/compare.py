@@ -15,6 +15,7 @@ from esstack.data.merging import merge
 from esstack.data.runs import RunSource, open_run
 from esstack.data.tables.table import Dialect
 from esstack.evaluation.gains import choose_gains
+from esstack.evaluation.match_quality import MatchScores, match_regressions
 from esstack.evaluation.metrics import Measure, Scorer
 from esstack.evaluation.pairs_to_label import PAIRS_FILE, add_labels, export_pairs, scale_of, self_judging
 from esstack.evaluation.report.formatting import comparison_text
@@ -63,6 +64,18 @@ class Side:
         return {**whole, "stages": whole["stages"][:count]}
 
     @property
+    def matches(self) -> MatchScores:
+        """They were measured after the last stage."""
+        if self.results is None:
+            return {}
+        last = (
+            self.results.stages[-1].name
+            if isinstance(self.results, Results)
+            else self.results.stage_names[-1]
+        )
+        return self.results.matches if self.stage == last else {}
+
+    @property
     def folder(self) -> Path | None:
         return self.results.folder if isinstance(self.results, SavedResults) else None
 
@@ -82,6 +95,7 @@ class Comparison(Tabular):
     protocol: dict[str, Any]
     moved: list[dict[str, Any]]
     broken_budgets: list[str] = field(default_factory=list)
+    match_regressions: list[str] = field(default_factory=list)
     pairs_file: str | None = None
     pairs: int = 0
     scale: str = ""
@@ -93,7 +107,7 @@ class Comparison(Tabular):
 
     @property
     def regressed(self) -> bool:
-        return bool(self.result.regressions or self.broken_budgets)
+        return bool(self.result.regressions or self.match_regressions or self.broken_budgets)
 
     def to_json(self) -> dict[str, Any]:
         own = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("a", "b", "result")}
@@ -178,6 +192,7 @@ def compare(
         protocol=scorer.protocol() | self_judging(judged, [side.llm for side in sides]),
         moved=_moved_most(result, judged),
         broken_budgets=_broken_budgets(sides[1], max_latency_ms, max_fallback_rate),
+        match_regressions=match_regressions(sides[0].matches, sides[1].matches),
         pairs_file=pairs_file,
         pairs=len(pairs),
         scale=scale_of(judged),

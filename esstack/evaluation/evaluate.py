@@ -12,7 +12,9 @@ from esstack.core import Judgments, Usage
 from esstack.evaluation.ablation import measure_rewriters
 from esstack.evaluation.diagnosis import diagnose
 from esstack.evaluation.eval_set import EvalSet, Protocol, titles_of
+from esstack.evaluation.gains import grades_in
 from esstack.evaluation.leaks import leaked
+from esstack.evaluation.match_sets import measure_matches
 from esstack.evaluation.metrics import MAIN_METRIC, UNJUDGED, Measure, Scorer
 from esstack.evaluation.pairs_to_label import self_judging
 from esstack.evaluation.record import make_record
@@ -42,6 +44,11 @@ def evaluate(
     brands = {query: {product.brand for product in found.values()} for query, found in products.items()}
     trained_on = leaked(pipeline, eval_set.queries.values())
     rerank_depth = max((reranker.depth for reranker in pipeline.rerankers), default=0)
+    findable = eval_set.findable()
+    grades = {
+        query: {id: eval_set.queries[query].grades[id] for id in ids} for query, ids in findable.items()
+    }
+    searched = first.rankings if protocol.candidates == "retrieved" else {}
     return Results(
         protocol={
             **eval_set.protocol,
@@ -53,9 +60,8 @@ def evaluate(
         stages=_with_tests(stages, scorer),
         judgments=eval_set.judgments,
         scorer=scorer,
-        diagnosis=diagnose(
-            scorer, eval_set.findable(), first.stages[feeder.name].run, stages[-1].run, rerank_depth
-        ),
+        diagnosis=diagnose(scorer, findable, first.stages[feeder.name].run, stages[-1].run, rerank_depth),
+        matches=measure_matches(pipeline, searched, grades, grades_in(judgments)[0]),
         slices=slice_queries(eval_set.judgments.queries, brands, trained_on),
         titles=titles_of(products),
         rewriters=measure_rewriters(pipeline, requests, first, scorer),

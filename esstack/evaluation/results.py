@@ -10,6 +10,7 @@ from esstack.core import Judgments, Step, Usage
 from esstack.core.frames import Record, Tabular, as_html, data_frame
 from esstack.evaluation.diagnosis import Diagnosis, advise, summarise_slices
 from esstack.evaluation.gains import grades_in
+from esstack.evaluation.match_quality import summarise_matches
 from esstack.evaluation.metrics import MAIN_METRIC, Scorer, Scores
 from esstack.evaluation.report.formatting import results_text
 from esstack.evaluation.report.tables import protocol_text, stage_notes, stage_table, verdict_table
@@ -58,6 +59,8 @@ class Results(Tabular):
     judgments: Judgments
     scorer: Scorer
     diagnosis: Diagnosis
+    matches: Mapping[str, Mapping[str, float]]
+    """By query, the precision, recall and zero-result rate of the last stage's match set."""
     slices: Mapping[str, Sequence[str]]
     titles: Mapping[str, Mapping[str, str]]
     """By query, then by product, for the top of every stage."""
@@ -81,6 +84,7 @@ class Results(Tabular):
             "format": FORMAT,
             "protocol": self.protocol,
             "stages": [stage.summary() for stage in self.stages],
+            "matches": summarise_matches(self.matches),
             "rewriters": self.rewriters,
             "diagnosis": self.diagnosis.summary(),
             "slices": summarise_slices(self.slices, {s.name: s.per_query[MAIN_METRIC] for s in self.stages}),

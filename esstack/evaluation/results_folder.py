@@ -64,6 +64,10 @@ class SavedResults:
         return {entry["query"]["id"]: entry["titles"] for entry in self.entries}
 
     @property
+    def matches(self) -> dict[str, dict[str, float]]:
+        return {entry["query"]["id"]: entry["matches"] for entry in self.entries if entry.get("matches")}
+
+    @property
     def entries(self) -> list[dict[str, Any]]:
         """Each query with its scores, losses and titles."""
         return list(self._queries["queries"])
@@ -111,6 +115,7 @@ def _save_queries(results: Results, path: Path) -> None:
             "scores": {stage.name: stage.per_query[MAIN_METRIC][query.id] for stage in results.stages},
             "losses": results.diagnosis.losses[query.id],
             "attainable": results.diagnosis.attainable[query.id],
+            "matches": results.matches.get(query.id),
             "titles": results.titles[query.id],
             "traces": {s.name: traces for s in results.stages if (traces := s.steps[query.id].traces)},
         }

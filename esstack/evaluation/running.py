@@ -1,7 +1,7 @@
 """Runs queries through every stage of a pipeline: most in batches, and a sample one at a time for true latency."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from esstack.core import Ranking, Request, Run, Step
 from esstack.core.progress import progress
@@ -26,7 +26,8 @@ class StageRun:
 class PipelineRun:
     stages: dict[str, StageRun]
     """In pipeline order."""
-    rewritten: dict[str, Request]
+    rankings: dict[str, Ranking]
+    """The whole pipeline's, without their products."""
     timed: list[Ranking]
 
 
@@ -46,11 +47,11 @@ def run_of(pipeline: Pipeline, requests: Mapping[str, Request], until: str | Non
 def run_stages(
     pipeline: Pipeline, requests: Mapping[str, Request], timed_queries: int = TIMED_QUERIES
 ) -> PipelineRun:
-    stages, rewritten = {name: StageRun() for name in pipeline.stages}, dict[str, Request]()
+    stages, final = {name: StageRun() for name in pipeline.stages}, dict[str, Ranking]()
     sample = sample_to_time(requests, timed_queries)
 
     def keep(id: str, ranking: Ranking) -> None:
-        rewritten.setdefault(id, ranking.request)
+        final.setdefault(id, replace(ranking, products={}))
         for step in ranking.steps:
             if step.name in stages:
                 stages[step.name].steps.setdefault(id, step)
@@ -71,7 +72,7 @@ def run_stages(
     # The earlier retrievers ran inside the last one's round trip, if at all; alone, they have a time.
     for name in pipeline.stages[:feeder]:
         # A query is rewritten once: an LLM would be paid again.
-        asked = requests if name == BASELINE else rewritten
+        asked = requests if name == BASELINE else {id: ranking.request for id, ranking in final.items()}
         keep_with_times(time_warm([pipeline], {id: asked[id] for id in sample}, name)[0], [name])
         for pair in pipeline.run_all(
             {id: asked[id] for id in requests if id not in stages[name].steps}, name
@@ -79,4 +80,4 @@ def run_stages(
             keep(*pair)
     for stage in stages.values():
         stage.steps = {id: stage.steps[id] for id in requests}
-    return PipelineRun(stages, rewritten, list(timed.values()))
+    return PipelineRun(stages, final, list(timed.values()))

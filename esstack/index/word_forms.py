@@ -37,6 +37,9 @@ class WordForms:
         self._decimal_mark = "." if language in DECIMAL_POINT else ","
         self._indexed = lru_cache(maxsize=REMEMBERED_WORDS)(self._with_parts)
         self._measure = lru_cache(maxsize=REMEMBERED_WORDS)(self._measure_terms)
+        self.of_word = lru_cache(maxsize=REMEMBERED_WORDS)(
+            lambda word: frozenset(self.of_product(word).split())
+        )
 
     def term(self, word: str) -> str:
         plain = word if word.isascii() else word.translate(LETTERS)
@@ -58,7 +61,7 @@ class WordForms:
 
     def joined_pairs(self, text: str) -> str:
         """Each two neighbouring words as one, so that "redbull" finds Red Bull."""
-        return " ".join(filter(None, map(self._joined, pairwise(words_in(folded(text))))))
+        return " ".join(filter(None, map(self.joined, pairwise(words_in(folded(text))))))
 
     def of_query(self, text: str) -> list[QueryWord]:
         """Without its stop words."""
@@ -78,14 +81,15 @@ class WordForms:
         return found + self._query_words(words_in(text[done:]), codes)
 
     def _query_words(self, words: list[str], codes: dict[str, str]) -> list[QueryWord]:
-        joined = ["", *map(self._joined, pairwise(words)), ""]
+        joined = ["", *map(self.joined, pairwise(words)), ""]
         return [
             QueryWord(word, tuple(terms), tuple(filter(None, joined[at : at + 2])), codes.get(word, ""))
             for at, word in enumerate(words)
             if (terms := self.term(word).split())
         ]
 
-    def _joined(self, pair: tuple[str, str]) -> str:
+    def joined(self, pair: tuple[str, str]) -> str:
+        """Of two folded words. Empty if they are never joined."""
         first, second = pair
         two_numbers = first[-1].isdigit() and second[0].isdigit()
         unspaced = not (first + second).isascii() and STARTS_UNSPACED.search(first + second)

@@ -33,9 +33,16 @@ from esstack.ranking.llm.stage import LlmReranker
 from esstack.ranking.matching import Matcher
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.rescoring import Rescorer, ScoreInterpolation
-from esstack.ranking.retrievers import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
+from esstack.ranking.retrievers import (
+    Bm25Retriever,
+    Browser,
+    DenseRetriever,
+    IndexRetriever,
+    TemplateRetriever,
+)
 from esstack.ranking.rules import Rules
 from esstack.ranking.stage_cache import StageCache
+from esstack.ranking.storefront import Storefront
 from esstack.ranking.understanding.codes import Codes
 from esstack.ranking.understanding.constraints import Constraints
 from esstack.ranking.understanding.llm_rewriters import LLM_REWRITERS
@@ -62,6 +69,20 @@ class PipelineBuilder:
             find_name(name, self.index.fields)
         stages = self._own_retrievers, list(self._rerankers()), list(self._rewriters())
         return reduce(Pipeline.with_stage, self._own_stages(), Pipeline(self.index, *stages, self.cache))
+
+    @cached_property
+    def storefront(self) -> Storefront:
+        browsing = Pipeline(self.index, [self.browser()], [self.rules] if self.rules else [])
+        return Storefront(self.pipeline, browsing)
+
+    @cached_property
+    def rules(self) -> Rules | None:
+        settings = self.settings
+        if not (settings.rules or settings.collapse or settings.cap):
+            return None
+        rules = Rules(self.index, settings.rules, settings.collapse, settings.cap)
+        rules.warn_of_idle_rules()
+        return rules
 
     def changed(self, **changes: Any) -> Self:
         return replace(self, settings=self.settings.changed(**changes)) if changes else self
@@ -114,6 +135,9 @@ class PipelineBuilder:
     def dense(self) -> DenseRetriever | None:
         vectors, settings = self.index.vectors, self.settings
         return DenseRetriever(self.index, settings, vectors, settings, self.models) if vectors else None
+
+    def browser(self) -> Browser:
+        return Browser(self.index, self.settings)
 
     def cross_encoder(self) -> CrossEncoderReranker:
         """The present one or, in a stack that has none, the default one."""
@@ -202,10 +226,8 @@ class PipelineBuilder:
             yield self.personal(TwoTowerModel.load(settings.personal))
         if settings.llm and settings.llm_rerank:
             yield LlmReranker(self.llm("The LLM stage"), settings)
-        if settings.rules or settings.collapse or settings.cap:
-            rules = Rules(index, settings.rules, settings.collapse, settings.cap)
-            rules.warn_of_idle_rules()
-            yield rules
+        if self.rules:
+            yield self.rules
 
     def _own_stages(self) -> Iterator[Any]:
         for name in self.settings.stages:

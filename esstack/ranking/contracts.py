@@ -70,6 +70,10 @@ class Reranker(Stage, ABC):
     def depth_for(self, request: Request) -> int:
         return self.depth
 
+    def exclusions(self, ranking: Ranking) -> list[dict[str, Any]]:
+        """Elasticsearch queries for the products that no page of this search may show or count."""
+        return []
+
     def prepare(self) -> None:
         """Called before retrieval, so that a model may load meanwhile."""
 

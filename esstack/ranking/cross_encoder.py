@@ -77,7 +77,7 @@ class CrossEncoderReranker(Reranker):
             head = set(ranking.ids[: self.depth])
             logits = self.read(request, [ranking.products[id] for id in retrieved.ids if id in head])
             step = Step.by_score(self.name, self.interpolation.scores(request, ranking, logits))
-            reranked.append(ranking.with_head(replace(step, logits=logits)))
+            reranked.append(ranking.with_head(replace(step, logits=logits)).with_matches_first())
         return reranked
 
     def read(self, request: Request, products: Sequence[Product]) -> dict[str, float]:

@@ -10,7 +10,7 @@ from functools import cached_property, reduce
 from operator import and_
 
 from esstack.core import Ranking, Request, Step
-from esstack.core.annotations import ExactMatch, Negation, OnlyFilters, Subquery, Synonym
+from esstack.core.annotations import ExactMatch, OnlyFilters, Subquery, Synonym
 from esstack.core.rankings import MatchSet
 from esstack.core.settings.defaults import Floor
 from esstack.index.conditions import Condition, conditions
@@ -21,7 +21,7 @@ from esstack.index.word_forms import QueryWord
 from esstack.ranking.contracts import Reranker, Retriever
 from esstack.ranking.rescoring import ScoreInterpolation, standardised
 from esstack.ranking.retrievers import DenseRetriever
-from esstack.ranking.understanding.negation import find_negation
+from esstack.ranking.understanding.negation import wanted_words
 
 CONFIDENT_FROM = 0.4
 """Standard deviations above the mean score of the retrieved products."""
@@ -82,7 +82,7 @@ class Matcher(Reranker):
                 matches=self._matches(request, ranking, unfiltered[request], evidence[request])
                 if request in searches
                 else MatchSet(frozenset(ranking.ids), EVERYTHING),
-            )
+            ).with_matches_first()
             for request, ranking in zip(requests, rankings, strict=True)
         ]
 
@@ -145,7 +145,9 @@ class Matcher(Reranker):
         if self.fields is None:
             return [NOTHING, NOTHING, NOTHING, self.retriever.scoring_query(request)], {}
         index, locale = self.index, request.locale
-        text, *others = (_wanted(wording, request) for wording in (request.text, *request.find_all(Synonym)))
+        text, *others = (
+            wanted_words(wording, request) for wording in (request.text, *request.find_all(Synonym))
+        )
         words = index.words_of(text, locale) or [QueryWord(text, ())]
         subject = subject_of(text, index.language(locale)) if index.kind == "products" else None
         named = index.with_word(subject, locale, ["names"]) if subject else NOTHING
@@ -162,11 +164,6 @@ class Matcher(Reranker):
 
 def _is_search(request: Request) -> bool:
     return request.candidates is None and not request.find(OnlyFilters)
-
-
-def _wanted(text: str, request: Request) -> str:
-    negation = request.find(Negation) and find_negation(text)
-    return negation.wanted if negation else text
 
 
 def _relaxation(confident: Sequence[str], evidence: Evidence) -> tuple[Condition, list[str]] | None:

@@ -53,7 +53,7 @@ class PersonalReranker(Reranker):
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         return [
-            ranking.then(self.choice(request, ranking).step(self.towers.weight))
+            ranking.then(self.choice(request, ranking).step(self.towers.weight)).with_matches_first()
             for request, ranking in zip(requests, rankings, strict=True)
         ]
 

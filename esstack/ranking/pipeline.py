@@ -206,7 +206,6 @@ class Pipeline:
             requests, self.with_products([incoming[r] for r in requests], stage.depth_for)
         )
         check_answer(stage, requests, rankings)
-        rankings = [ranking.with_matches_first() for ranking in rankings]
         if not stage.required:  # An exact match stays on top, whatever a model thinks.
             rankings = [
                 ranking.with_first([id for id in request.find_all(ExactMatch) if id in ranking.ids])

@@ -91,7 +91,7 @@ class Rescorer(Reranker):
         for request, ranking in zip(requests, rankings, strict=True):
             no_logits = dict.fromkeys(self._shortlist(request, ranking), 0.0)
             scores = self._without_model.scores(request, ranking, no_logits)
-            reranked.append(ranking.with_head(Step.by_score(self.name, scores)))
+            reranked.append(ranking.with_head(Step.by_score(self.name, scores)).with_matches_first())
         return reranked
 
     def _shortlist(self, request: Request, ranking: Ranking) -> Sequence[str]:

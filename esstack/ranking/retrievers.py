@@ -43,7 +43,10 @@ class IndexRetriever(Retriever):
 
     def scoring_query(self, request: Request) -> Json:
         (body,) = self.bodies([request.unfiltered], 1)
-        return filtered(body.get("query", NOTHING), [body["post_filter"]] if "post_filter" in body else [])
+        query = body.get("query", NOTHING)
+        if "min_score" in body:
+            query = {"function_score": {"query": query, "min_score": body["min_score"]}}
+        return filtered(query, [body["post_filter"]] if "post_filter" in body else [])
 
     def native_body(self, request: Request) -> Json:
         """For an application that sends the text as it was typed."""

@@ -10,7 +10,7 @@ from esstack.core.settings.rules import Cap, Rule
 from esstack.core.settings.sections import MAX_DEPTH
 from esstack.index.fields import filter_clauses, find_name
 from esstack.index.reading import multi_search_replies
-from esstack.index.requests import Json
+from esstack.index.requests import Json, all_of, none_of
 from esstack.index.search_index import SearchIndex
 from esstack.ranking.contracts import Reranker
 
@@ -59,21 +59,27 @@ class Rules(Reranker):
     def clauses(self, action: str, request: Request) -> list[Json]:
         return [self.picks(rule) for rule in self.rules if rule.action == action and rule.applies_to(request)]
 
+    def exclusions(self, ranking: Ranking) -> list[Json]:
+        """Blocked products, and the others of a collapsed group."""
+        excluded = self.clauses("block", ranking.request)
+        if self.collapse and ranking.step(self.name):
+            fetched = filter(None, map(ranking.products.get, filter(ranking.is_match, ranking.ids)))
+            groups = [product.value(self.collapse) for product in fetched]
+            plain = [group for group in groups if group not in (None, "") and not isinstance(group, list)]
+            in_a_group = {"terms": {self.index.fields[self.collapse].path: plain}}
+            excluded.append(all_of([in_a_group, none_of([self.index.by_id(ranking.ids)])]))
+        return excluded
+
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         return [self._apply(request, ranking) for request, ranking in zip(requests, rankings, strict=True)]
 
     def _apply(self, request: Request, ranking: Ranking) -> Ranking:
         rules = [rule for rule in self.rules if rule.applies_to(request)]
         pinned = [id for rule in rules if rule.action == "pin" for id in rule.ids]
-        candidates = list(dict.fromkeys([*ranking.ids, *pinned]))
-        # With the request's own restrictions, so that a pin cannot get past a filter.
-        within = [*self.index.restrictions(request), self.index.by_id(candidates)]
-        bodies = [
-            {"query": {"bool": {"filter": [*within, self.picks(rule)]}}} | self.index.one_of_each(candidates)
-            for rule in rules
-        ]
-        picked = list(zip(rules, self.index.search([(request, body, 0) for body in bodies]), strict=True))
+        picked = self._picked(rules, request, list(dict.fromkeys([*ranking.ids, *pinned])))
         ids, pins = arrange(ranking.ids, picked)
+        if pins and ranking.matches:
+            ranking = replace(ranking, matches=replace(ranking.matches, ids=ranking.matches.ids | pins))
         if self.collapse or self.cap:
             (fetched,) = self.index.fetch([(request, [id for id in ids if id not in ranking.products])])
             ranking = replace(ranking, products={**ranking.products, **fetched})
@@ -82,6 +88,16 @@ class Rules(Reranker):
                 products = collapsed(products, self.collapse, pins)
             ids = [product.id for product in (capped(products, self.cap, pins) if self.cap else products)]
         return ranking.then(Step(self.name, tuple(ids)))
+
+    def _picked(
+        self, rules: Sequence[Rule], request: Request, ids: Sequence[str]
+    ) -> list[tuple[Rule, Collection[str]]]:
+        # With the request's own restrictions, so that a pin cannot get past a filter.
+        within = [*self.index.restrictions(request), self.index.by_id(ids)]
+        bodies = [
+            {"query": all_of([*within, self.picks(rule)])} | self.index.one_of_each(ids) for rule in rules
+        ]
+        return list(zip(rules, self.index.search([(request, body, 0) for body in bodies]), strict=True))
 
 
 def arrange(ids: Sequence[str], picked: Sequence[tuple[Rule, Collection[str]]]) -> tuple[list[str], set[str]]:

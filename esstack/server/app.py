@@ -20,7 +20,7 @@ from esstack.core import LIST_FIELDS, JudgedQuery, Request, check_query
 from esstack.core.errors import EsstackError, UsageError, for_the_log
 from esstack.core.filters import parse_filter
 from esstack.core.progress import log
-from esstack.ranking.matches import PageRequest
+from esstack.ranking.storefront import PageRequest
 from esstack.server import schemas
 from esstack.server.grading import Grading
 from esstack.server.guard import Guard, refusal
@@ -59,27 +59,12 @@ def create_app(service: Service, grading: Grading, *, local: bool, workers: int)
     @app.get("/search")
     async def search(query: Annotated[schemas.SearchQuery, Query()]) -> schemas.SearchReply:
         """Rank products, as `esstack search --json` does, with pages, facets and sorting."""
-        window = PageRequest(query.offset, query.top, query.sort, query.facet)
+        window = PageRequest(query.offset, query.top, query.sort, query.facet, query.facet_size)
         page = await work(service.search, _request(query, service), window, query.stage, query.client_id)
-        monitor.observe(page.ranking)
-        steps = page.ranking.steps
+        monitor.observe(page.hits.ranking)
+        steps = page.hits.ranking.steps
         return schemas.SearchReply(
-            hits=[
-                schemas.FoundHit(
-                    **hit.to_json(),
-                    fields={
-                        name: value
-                        for name in (*LIST_FIELDS, *settings.shown_fields)
-                        if (value := hit.product.value(name)) not in (None, "")
-                    },
-                )
-                for hit in page.hits
-            ],
-            total=page.total,
-            facets=page.facets,
-            query=page.ranking.request.text,
-            rewrites=page.ranking.notes,
-            fallbacks=page.ranking.fallbacks,
+            **page.hits.to_json(fields=(*LIST_FIELDS, *settings.shown_fields)),
             query_id=page.query_id,
             explanation=[
                 {"stage": s.name, "hits": len(s.ids), "latency_ms": round(s.latency_ms, 2) or None}

@@ -2,8 +2,10 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from esstack.core import Ranking, Step
 from esstack.core.settings import Changes, Settings
 from esstack.core.settings.sources import back_end
 
@@ -26,6 +28,13 @@ def rival_settings(present: Settings, file: Path | str) -> Changes:
         # What is blocked must not come back in through the rival's picks.
         "rules": [*rival.rules, *(rule for rule in present.rules if rule.action == "block")],
     }
+
+
+def interleaved(a: Ranking, b: Ranking, draw: random.Random) -> tuple[Ranking, dict[str, str]]:
+    """With each hit's team. What is a match to either is a match."""
+    teams = team_draft(a.ids, b.ids, draw)
+    matches = a.matches and replace(a.matches, ids=a.matches.ids.union(filter(b.is_match, b.ids)))
+    return replace(a, matches=matches).then(Step("interleaved", tuple(teams))), teams
 
 
 def team_draft(a: Sequence[str], b: Sequence[str], draw: random.Random) -> dict[str, str]:

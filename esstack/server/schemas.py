@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 from esstack.core import MAX_HISTORY, MAX_QUERY_CHARACTERS
 from esstack.core.filters import MAX_FILTERS
 from esstack.core.settings.sections import MAX_DEPTH
+from esstack.ranking.storefront import FACET_SIZE, MAX_FACET_SIZE, MAX_FACETS
 
 Query = Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
 Name = Annotated[str, Field(min_length=1, max_length=500)]
@@ -17,12 +18,15 @@ class Problem(BaseModel):
 
 
 class SearchQuery(BaseModel, extra="forbid"):
-    q: Query
+    q: str = Field("", max_length=MAX_QUERY_CHARACTERS, description="Without it, every product matches.")
     filter: list[str] = Field([], max_length=MAX_FILTERS, description="Such as `price<500`; may be repeated.")
     top: int = Field(10, ge=1, le=100, description="Hits on a page.")
     offset: int = Field(0, ge=0, description="Hits to skip.")
     sort: Name | None = Field(None, description="A field, with `-` before it for falling order.")
-    facet: list[Name] = Field([], max_length=20, description="A field to count values of; may be repeated.")
+    facet: list[Name] = Field(
+        [], max_length=MAX_FACETS, description="A field to count values of; may be repeated."
+    )
+    facet_size: int = Field(FACET_SIZE, ge=1, le=MAX_FACET_SIZE, description="Values listed in each facet.")
     stage: Name | None = Field(None, description="Stop after this stage.")
     explain: bool = Field(False, description="Add each stage's time and length.")
     verbatim: bool = Field(False, description="Search for the text as typed, with no rewriting.")
@@ -50,16 +54,20 @@ class StagePlacement(BaseModel):
 class FoundHit(BaseModel):
     id: str
     title: str
+    match: bool = Field(description="Otherwise it is a near miss, which no total or facet counts.")
     stages: dict[str, StagePlacement]
-    fields: dict[str, Any]
+    fields: dict[str, Any] = {}
+    variant: dict[str, Any] | None = Field(None, description="The one that matched, if there are variants.")
+    highlights: dict[str, str] = Field({}, description="Escaped HTML, with the query's words in `<mark>`.")
 
 
 class SearchReply(BaseModel):
     hits: list[FoundHit]
-    total: int
+    total: int = Field(description="The matches, on this page and off it.")
     facets: dict[str, Any]
     query: str = Field(description="The text that was searched for.")
     rewrites: dict[str, str] = Field(description="What each rewriter changed.")
+    relaxed: str | None = Field(description="Why the matches lack some of the query's words, if they do.")
     fallbacks: dict[str, str] = Field(description="The stages that kept the previous stage's order, and why.")
     query_id: str | None = Field(description="To send with clicks, when they are logged.")
     explanation: list[dict[str, Any]] | None

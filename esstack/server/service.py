@@ -6,22 +6,21 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from esstack.core import Hit, Ranking, Request, Step, check_query
+from esstack.core import Hits, Ranking, Request, Step, check_query
 from esstack.core.errors import EsstackError, UsageError
 from esstack.core.progress import log
 from esstack.core.settings import Changes, Settings
 from esstack.index.errors import RefusedError
 from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.contracts import BASELINE
-from esstack.ranking.matches import PageRequest, page_of, ranked_matches
-from esstack.ranking.pipeline import Pipeline
+from esstack.ranking.storefront import PageRequest, Storefront
 from esstack.server.click_log import ClickLog
-from esstack.server.experiments import swap_draw, swap_first, team_draft
+from esstack.server.experiments import interleaved, swap_draw, swap_first
 from esstack.server.fallbacks import with_fallbacks
 
 REFRESH_SECONDS = 1.0
@@ -34,11 +33,9 @@ class OutOfTimeError(EsstackError):
 
 @dataclass(frozen=True)
 class Page:
-    hits: list[Hit]
-    total: int
-    ranking: Ranking
-    facets: dict[str, Any] = field(default_factory=dict)
-    query_id: str | None = None
+    hits: Hits
+    query_id: str | None
+    """If the search was logged."""
 
 
 class Service:
@@ -52,7 +49,7 @@ class Service:
             raise UsageError("Interleaving and swaps tell nothing without clicks. Set --click-log too.")
         self._pools: dict[str, ThreadPoolExecutor] = {}
         self._opened: list[PipelineBuilder] = []
-        self.pipelines: list[Pipeline] = []
+        self.storefronts: list[Storefront] = []
         self._refreshing = threading.Lock()
         self._stopped = threading.Event()
         self.trouble: str | None = None
@@ -74,8 +71,11 @@ class Service:
                 # A template may need a parameter that only callers give.
                 with contextlib.suppress(UsageError):
                     builder.pipeline.warm_up(Request("warm up"))
-            self.pipelines = [
-                with_fallbacks(builder.pipeline, self._pools, self._workers) for builder in opened
+            self.storefronts = [
+                replace(
+                    builder.storefront, pipeline=with_fallbacks(builder.pipeline, self._pools, self._workers)
+                )
+                for builder in opened
             ]
             self._opened = opened
 
@@ -95,7 +95,7 @@ class Service:
 
     def side_by_side(self, request: Request, top: int) -> Ranking:
         """Every stage's answer, with the products at the top of each."""
-        pipeline = self.pipelines[0]
+        pipeline = self.storefronts[0].pipeline
         (ranking,) = pipeline.run([request])
         apart = [
             pipeline.run([request if name == BASELINE else ranking.request], name)[0].steps[-1]
@@ -126,34 +126,29 @@ class Service:
         return [float(logit) for logit in np.concatenate(logits)]
 
     def _search(self, request: Request, window: PageRequest, stage: str | None, client_id: str) -> Page:
-        pipeline, *rivals = self.pipelines
-        ranked = ranked_matches(pipeline, request, stage)
-        ranking = ranked.ranking
+        storefront, *rivals = self.storefronts
+        ranking = storefront.rank_for_shoppers(request, stage)
         notes: dict[str, Any] = {"filters": request.filters, "sort": window.sort, "stage": stage}
         if request.locale:
             notes["locale"] = request.locale
         teams: dict[str, str] = {}
-        if stage is None and window.sort is None and ranking.ids:
+        if stage is None and window.sort is None and ranking.ids and ranking.request.text:
             draw = random.Random(repr((client_id, request.text, request.filters)))
             if rivals:
-                teams = team_draft(ranking.ids, ranked_matches(rivals[0], request, None).ranking.ids, draw)
-                ranking = ranking.then(Step("interleaved", tuple(teams)))
+                ranking, teams = interleaved(ranking, rivals[0].rank_for_shoppers(request), draw)
             elif (
                 dice := swap_draw(draw, client_id, window.offset, window.size)
             ) and dice.random() < self.settings.swap_rate:
                 ids, notes["swapped_with"] = swap_first(ranking.ids, dice)
                 ranking = ranking.then(Step("swapped", tuple(ids)))
-        matches = page_of(pipeline, ranking, window, ranked.unfiltered)
-        (shown,) = pipeline.with_products([ranking.then(Step("", tuple(matches.ids)))], window.size)
-        hits = [
-            replace(hit, stages={name: at for name, at in hit.stages.items() if name}) for hit in shown.hits()
-        ]
+        hits = storefront.page(ranking, window)
+        ids = [hit.id for hit in hits]
         if teams:
-            notes["teams"] = [teams.get(id, "") for id in matches.ids]
-        query_id = (
-            self.log.search(request.text, client_id, matches.ids, window.offset, notes) if self.log else None
-        )
-        return Page(hits, matches.total, ranking, matches.facets, query_id)
+            notes["teams"] = [teams.get(id, "") for id in ids]
+        # A page with no query tells nothing of relevance.
+        if not (self.log and ranking.request.text):
+            return Page(hits, None)
+        return Page(hits, self.log.search(request.text, client_id, ids, window.offset, notes))
 
     def _keep_up(self) -> None:
         while not self._stopped.wait(REFRESH_SECONDS):

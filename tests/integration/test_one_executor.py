@@ -11,8 +11,8 @@ from esstack import Ranking, Request, Rewrite, Step
 from esstack.core.errors import UsageError
 from esstack.evaluation.eval_set import EvalSet, Protocol
 from esstack.evaluation.evaluate import evaluate
-from esstack.ranking.matches import PageRequest
 from esstack.ranking.stage_cache import StageCache
+from esstack.ranking.storefront import PageRequest
 from esstack.training.tuning.coordinate_ascent import Trials
 
 QUERIES = 12

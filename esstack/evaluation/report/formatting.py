@@ -100,7 +100,7 @@ def reservations(facts: Facts) -> list[str]:
 
 def _gate(facts: Facts) -> str:
     """It never says that nothing was lost, unless nothing was."""
-    if reasons := [*facts["regressions"], *facts["broken_budgets"]]:
+    if reasons := [*facts["regressions"], *facts["match_regressions"], *facts["broken_budgets"]]:
         doubt = facts["regressions"] and facts["unjudged_could_reverse"] and facts["difference"] < 0
         return (
             f"The gate fails: {'; '.join(reasons)}."
@@ -126,6 +126,7 @@ def comparison_text(facts: Facts, *, gate: bool = False, markdown: bool = False)
     if gate:
         blocks.insert(0 if facts["regressed"] else 1, f"**{_gate(facts)}**" if markdown else _gate(facts))
     else:
+        notes += [f"{capitalised(loss)}." for loss in facts["match_regressions"]]
         notes += [*reservations(facts), *(f"Budget broken: {budget}." for budget in facts["broken_budgets"])]
     if facts["pairs_file"] and not facts["pairs"]:
         notes.append(f"There is nothing to label, so {plain(facts['pairs_file'])} lists no pairs.")

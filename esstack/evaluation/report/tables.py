@@ -115,6 +115,11 @@ def protocol_text(protocol: Mapping[str, Any]) -> str:
 
 def stage_notes(summary: Mapping[str, Any]) -> list[str]:
     notes, apart = [], summary["diagnosis"]["unattainable"]
+    if matches := summary.get("matches"):
+        notes.append(
+            "The matches, which totals, facets and sorting count, have a precision of {precision:.2f} and a recall of "
+            "{recall:.2f}. The zero-result rate is {zero_result_rate:.1%}.".format(**matches)
+        )
     if apart["share"] >= 0.0005:
         notes.append(
             f"No ranking can score above {1 - apart['share']:.3f}: relevant products are not in the index, are "

@@ -38,7 +38,8 @@ class LearnedRanker(Reranker):
             if ids
             else []
         )
-        reranked = ranking.with_head(Step.by_score(self.name, dict(zip(ids, scores, strict=True))))
+        head = Step.by_score(self.name, dict(zip(ids, scores, strict=True)))
+        reranked = ranking.with_head(head).with_matches_first()
         if self.keeps is None or request.candidates is not None:
             return reranked
         step = reranked.with_first(request.find_all(ExactMatch)).steps[-1]

@@ -60,6 +60,12 @@ def find_negation(query: str) -> Negation | None:
     return Negation(wanted, tuple(dict.fromkeys(_thing(part, wanted) for part in parts)))
 
 
+def wanted_words(text: str, request: Request) -> str:
+    """A wording of the request, without what it rules out."""
+    negation = request.find(Negation) and find_negation(text)
+    return negation.wanted if negation else text
+
+
 def _thing(phrase: str, wanted: str) -> str:
     """Its first word of substance. Later ones are as often what is wanted: "pan without coating cast iron"."""
     words = re.findall(WORD, phrase)
