@@ -51,9 +51,10 @@ def test_with_a_query_it_is_ready_for_kibanas_console(cli, stack, demo):
     )
 
 
-def sent(client, exported, text, vector=None):
+def sent(stack, exported, text):
+    vector = stack.builder(exported.index).dense().query_vectors([text])[0].tolist()
     body = json.dumps(exported.request).replace("{{query}}", text).replace('"{{query_vector}}"', str(vector))
-    return client.search(index=exported.index, body=json.loads(body))["hits"]["hits"]
+    return stack.client.search(index=exported.index, body=json.loads(body))["hits"]["hits"]
 
 
 @pytest.mark.parametrize("licensed", [True, False])
@@ -61,8 +62,7 @@ def test_the_exported_request_shows_no_hidden_product_and_no_internal_field(prox
     mugs = [Product(id, "Mug", locale="us", attributes={"hidden": id == "b"}) for id in "ab"]
     load(proxied, name, mugs, attributes={"hidden": "boolean"})
     proxy.intercept = native_fusion(licensed)
-    vector = proxied.builder(name).dense().query_vectors(["mug"])[0].tolist()
-    (hit,) = sent(proxied.client, proxied.export(index=name), "Mug", vector)
+    (hit,) = sent(proxied, proxied.export(index=name), "Mug")
     assert (hit["_id"], set(hit["_source"])) == ("a", {"id", "locale", "hash", "title", "attributes"})
 
 
@@ -79,9 +79,6 @@ def test_it_says_which_words_it_cannot_find(stack_with, proxy, name, analysis):
     )
     exported = shop.export(index=name)
     notes, complete = " ".join(exported.notes), analysis == "server"
-    assert [bool(sent(shop.client, exported, text)) for text in ("MUG", "gift", "china")] == [
-        True,
-        complete,
-        complete,
-    ]
+    found = [sent(shop, exported, text)[0]["_score"] > 0 for text in ("MUG", "gift", "china")]
+    assert found == [True, complete, complete]
     assert ["stemming" in notes, "the words of material, tags" in notes] == [not complete] * 2

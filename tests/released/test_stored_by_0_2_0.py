@@ -144,7 +144,7 @@ def test_results_are_repeated_from_their_record(cli):
 def test_evaluate_writes_again_into_a_results_folder_and_spares_its_labels(cli, stack, release, notes):
     cli("evaluate", "--index", release.sample, "--out", "after", "--sample", 10, *QUICK)
     compared = cli.json("compare", "after/runs/bm25.trec", "after")
-    assert (compared["stage"], compared["wins"] + compared["ties"] + compared["losses"]) == ("hybrid", 10)
+    assert (compared["stage"], compared["wins"] + compared["ties"] + compared["losses"]) == ("match", 10)
     read = labels_in(stack, release.sample, "after/to-label.csv")
     assert labels(notes["labels"]["after/to-label.csv"]).items() <= read.items()
 

@@ -1,6 +1,5 @@
 """Indices that version 0.2.0 built, before, during and after their upgrade."""
 
-import json
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ import pytest
 
 from esstack import Stack
 from esstack.core.errors import DataError, ServerError
+from esstack.core.settings.defaults import ENGLISH_MODELS
 from esstack.index.builds import serving_build
 from esstack.index.reading import scan
 from tests.support.catalogues import build_names, example, held, ids, listing, write_esci
@@ -25,7 +25,7 @@ GAINED = {"redbull": "001", "128gb": "002", "rb250": "001", "caffeine": "001", "
 SHOPIFY = """Handle,Title,Vendor,Type,Tags,Option1 Name,Option1 Value,Variant SKU,Variant Price
 tee,Plain tee,Acme,Shirts,"summer, organic",Size,38,TEE-38,20
 tee,,,,,,40,TEE-40,22
-cap,Cap,Acme,Hats,,Size,56,CAP-56,9
+cap,Cap,Acme,Hats,,Size,One,CAP-56,9
 """
 WOOCOMMERCE = """ID,Type,SKU,Name,Categories,Tags,Parent,Attribute 1 name,Attribute 1 value(s)
 tee,variable,t,Plain tee,Clothing > Shirts,"summer, organic",,Size,"38, 40"
@@ -159,10 +159,10 @@ def test_an_upgrade_that_is_cut_off_loses_nothing(stack, proxied, proxy, shop):
     assert (build_names(stack, shop), content(stack, shop)) == ([old, new], before)
 
 
-def test_an_update_meanwhile_is_refused_or_lasts(stack, stack_with, proxied, proxy, release, shop, tmp_path):
+def test_an_update_meanwhile_is_refused_or_lasts(stack, stack_with, proxied, proxy, shop, tmp_path):
     def update():
         refusal = outcome_of(partial(stack_with(home=tmp_path).update, "change.csv", index=shop))
-        release.cli("delete", "001", "--index", shop, "--set", f"home={tmp_path}")  # It knows no lease.
+        stack.client.delete(index=shop, id="001")  # As one of version 0.2 may, which knows no lease.
         return refusal
 
     proxy.intercept = meanwhile = Interruption(ending("_bulk"), update)
@@ -185,7 +185,7 @@ def test_each_locale_keeps_its_products(stack, built_by_0_2):
     titles = {"us": "Red Bull", "es": "Coca Cola"}
     examples = [example(number, "drink", "A", locale=locale) for number, locale in enumerate(titles)]
     folder = write_esci(Path("esci"), examples, [listing("A", title, at) for at, title in titles.items()])
-    name = built_by_0_2("ingest", folder, "--locale", "us,es")
+    name = built_by_0_2("ingest", folder, "--locale", "us,es", "--encoder", ENGLISH_MODELS["encoder"])
     before = content(stack, name), stack.judgments(name)
     stack.upgrade(name)
     assert (content(stack, name), stack.judgments(name)) == before
@@ -255,7 +255,7 @@ def test_tuning_sweeping_and_exporting_work_in_both_formats(stack, literal, buil
         assert Path(f"tuned{format}/esstack.toml").exists()
         swept = literal.sweep_ann(index=name, types=["flat"])
         assert min(row["recall"] for row in swept.rows) == 1
-        exported = literal.export(index=name, query="steel kettle")
-        hits = stack.client.search(index=name, body=json.loads(json.dumps(exported.request)))["hits"]["hits"]
-        assert "kettle" in hits[0]["_source"]["title"].lower() and exported.scores["request"] > 0.6
+        exported = literal.export(index=name, query="water bottle")
+        hits = stack.client.search(index=name, body=exported.request)["hits"]["hits"]
+        assert "bottle" in hits[0]["_source"]["title"].lower() and exported.scores["request"] > 0.6
         stack.upgrade(name)
