@@ -11,7 +11,10 @@ from esstack.ranking.storefront import match_clause
 
 
 def measure_matches(
-    pipeline: Pipeline, rankings: Mapping[str, Ranking], grades: Mapping[str, Mapping[str, float]], best_grade: float
+    pipeline: Pipeline,
+    rankings: Mapping[str, Ranking],
+    grades: Mapping[str, Mapping[str, float]],
+    best_grade: float,
 ) -> MatchScores:
     """Over the queries with a product of the best grade. `grades` has the products that could be found."""
     index, scores = pipeline.index, {}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from esstack.core import JudgedQuery
-from esstack.ranking.understanding.negation import find_negation
+from esstack.ranking.understanding.negated_words import find_negation
 
 MODEL_CODE = re.compile(r"\b[a-z]+-?\d{2,}|\b[a-z]+\d+[a-z]+", re.IGNORECASE)
 LENGTHS = ((2, "1-2 words"), (4, "3-4 words"), (float("inf"), "5+ words"))

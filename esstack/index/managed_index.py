@@ -59,6 +59,10 @@ class ManagedIndex(SearchIndex):
     def variant_fields(self) -> Sequence[str]:
         return self.recipe.variant_fields
 
+    @property
+    def searched_attributes(self) -> Sequence[str]:
+        return self.recipe.searched_attributes
+
     def restrictions(self, request: Request) -> list[Json]:
         locale = (
             [{"term": {"locale": self.recipe.locale_for(request.locale)}}] if len(self.locales) > 1 else []

@@ -142,6 +142,11 @@ class SearchIndex(ABC):
     def variant_fields(self) -> Sequence[str]:
         return ()
 
+    @property
+    def searched_attributes(self) -> Sequence[str]:
+        """Those whose words count among a product's text."""
+        return ()
+
     def stored_judgments(self) -> Judgments | None:
         return None
 

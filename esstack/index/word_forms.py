@@ -95,7 +95,8 @@ class WordForms:
         unspaced = not (first + second).isascii() and STARTS_UNSPACED.search(first + second)
         if two_numbers or unspaced or len(first + second) > LONGEST_JOINED:
             return ""
-        return self.term(first + second)
+        term = self.term(first + second)
+        return term if len(term) > len(first) else ""  # The stemmer may take "red" for an ending.
 
     def _with_parts(self, word: str) -> str:
         parts: Iterable[str] = compound_parts(word, self._language)

@@ -164,7 +164,7 @@ class PipelineBuilder:
         if "spelling" in wanted:  # An abbreviation among the synonyms is no typing error.
             yield Spelling(index, exempt={word for phrase in meanings for word in phrase})
         if "constraints" in wanted:  # Before negation, which would take "no more than $20" for its own.
-            yield Constraints(index.fields)
+            yield Constraints(index)
         if settings.synonyms:
             yield Synonyms(meanings)
         if "codes" in wanted:
@@ -172,7 +172,10 @@ class PipelineBuilder:
         if "names" in wanted:
             yield Names(index)
         if "negation" in wanted:
-            yield Negations()
+            defaults = self.defaults
+            lowers = bool(defaults.negation_weight) and defaults.reranker != "none" and defaults.blend < 1
+            # A baseline is the user's own query as it stands.
+            yield Negations(index, filters=self._lexical_name != BASELINE, lowers=lowers)
         if settings.llm_rewrite:
             llm = self.llm("llm_rewrite")
             yield from (LLM_REWRITERS[name](llm, self.kind) for name in dict.fromkeys(settings.llm_rewrite))

@@ -12,7 +12,7 @@ from esstack.index.codes import CHUNK, squeezed
 from esstack.index.measures import MEASURE
 from esstack.index.search_index import SearchIndex
 from esstack.index.word_forms import word_forms
-from esstack.ranking.understanding.negation import wanted_words
+from esstack.ranking.understanding.negated_words import wanted_words
 
 Span = tuple[int, int]
 ANY_CASE_MEASURE = re.compile(MEASURE.pattern, re.IGNORECASE)

@@ -21,7 +21,7 @@ from esstack.index.word_forms import QueryWord
 from esstack.ranking.contracts import Reranker, Retriever
 from esstack.ranking.rescoring import ScoreInterpolation, standardised
 from esstack.ranking.retrievers import DenseRetriever
-from esstack.ranking.understanding.negation import wanted_words
+from esstack.ranking.understanding.negated_words import wanted_words
 
 CONFIDENT_FROM = 0.4
 """Standard deviations above the mean score of the retrieved products."""

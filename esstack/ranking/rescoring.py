@@ -12,7 +12,7 @@ from esstack.core import LIST_SEPARATOR, Product, Ranking, Request, Step
 from esstack.core.annotations import Negation, PreferredValue
 from esstack.ranking.contracts import Reranker
 from esstack.ranking.fusion import linear_fusion
-from esstack.ranking.understanding.negation import negation_score, on_subject
+from esstack.ranking.understanding.negation_score import negation_score, on_subject
 
 Vector = NDArray[np.float64]
 

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from esstack import Ranking, Request, Step
 from esstack.core import Product
 from esstack.ranking.rescoring import Rescorer, ScoreInterpolation
-from esstack.ranking.understanding.negation import Negations, find_negation, negation_score
+from esstack.ranking.understanding.negated_words import find_negation
+from esstack.ranking.understanding.negation import Negations
+from esstack.ranking.understanding.negation_score import negation_score
 
 
 @pytest.mark.parametrize(

@@ -69,14 +69,10 @@ def text_defaults(settings: Settings, kind: TextKind, locales: Sequence[str]) ->
     if settings.template:  # The user's own query is measured on what their shoppers type.
         defaults["understand"] = ["negation"]
     chosen = defaults | settings.model_dump(include=set(defaults), exclude_none=True)
-    if (
-        chosen["field_weights"].keys().isdisjoint({"all", *TEXT_FIELDS})
-    ):  # Other columns are searched besides.
-        chosen["field_weights"] = defaults["field_weights"] | chosen["field_weights"]
-    if not chosen["negation_weight"] or chosen["reranker"] == "none" or chosen["blend"] == 1:
-        chosen["understand"] = [
-            name for name in chosen["understand"] if name != "negation"
-        ]  # It acts in the blend.
+    if chosen["field_weights"].keys().isdisjoint({"all", *TEXT_FIELDS}):
+        chosen["field_weights"] = defaults["field_weights"] | chosen["field_weights"]  # Columns come besides.
+    if not chosen["negation_weight"]:
+        chosen["understand"] = [name for name in chosen["understand"] if name != "negation"]
     return TextDefaults(**chosen)
 
 

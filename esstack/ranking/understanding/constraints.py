@@ -1,12 +1,15 @@
 """Turns "under $500", "over 2 kg" and "in stock" into filters, where the index has such a field."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import partial
 
 from esstack.core import Request
 from esstack.core.annotations import OnlyFilters
 from esstack.core.field_names import PRODUCT_ROLES, column_name, match_roles
-from esstack.index.fields import Field
+from esstack.index.search_index import SearchIndex
+from esstack.index.vocabulary import Vocabulary
+from esstack.ranking.understanding.bare_prices import is_plausible_price
 from esstack.ranking.understanding.base import QueryRewriter
 
 OPERATORS = {
@@ -26,7 +29,7 @@ SIGN = "[$€£¥]"
 CURRENCY = rf"(?:{SIGN}|(?:dollars?|bucks|usd|euros?|eur|gbp|d[oó]lares)\b)"
 START = r"(?<![\w$€£¥])(?:(?:for|por|de) )?"
 # "Laptop under 500" names a price; "toys under 3", "women under 50" and "40 under 40" do not.
-LOWEST_BARE_PRICE, HIGHEST = 30, 2**31 - 1  # An integer field refuses more.
+LOWEST_BARE_PRICE, HIGHEST = 10, 2**31 - 1  # An integer field refuses more.
 NO_PRICE_BEFORE = re.compile(
     r"(?:\d|\b(?:wo)?men|\b(?:kids|boys|girls|children|adults|ages?|people|dogs|cats))\s*$", re.IGNORECASE
 )
@@ -37,8 +40,9 @@ UNIT = r" ?(?:[mck]?[gm]|lbs?|oz|pounds?|ounces?|grams?|in|inch(?:es)?|ft|feet|m
 class Constraints(QueryRewriter):
     name = "constraints"
 
-    def __init__(self, fields: Mapping[str, Field]) -> None:
-        super().__init__(fields)
+    def __init__(self, index: SearchIndex) -> None:
+        super().__init__(index.key)
+        self.index, fields = index, index.fields
         names = {column_name(name): name for name in fields}
         roles = match_roles(list(names), {role: PRODUCT_ROLES[role] for role in ("price", "stock")}, {})
         price, stock = (names.get(roles.get(role, "")) for role in ("price", "stock"))
@@ -57,7 +61,8 @@ class Constraints(QueryRewriter):
         filters: list[str] = []
         for field, pattern in self._patterns(text.lower()) if re.search(r"\d", text) else ():
             for match in reversed(list(re.finditer(pattern, text, re.IGNORECASE))):
-                if found := _bounds(field, match):
+                found, is_bare = _bounds(field, match), "bare" in match.groupdict()
+                if found and (not is_bare or self._is_price(request, match)):
                     text, filters = f"{text[: match.start()]} {text[match.end() :]}", [*filters, *found]
         if self._in_stock and IN_STOCK.search(text := text.strip()):
             text, filters = IN_STOCK.sub(" ", text), [*filters, self._in_stock]
@@ -69,6 +74,10 @@ class Constraints(QueryRewriter):
         return self.changed(
             request, note, *[OnlyFilters()] * browses, text=rest, scope=(*request.scope, *filters)
         )
+
+    def _is_price(self, request: Request, bare: re.Match[str]) -> bool:
+        vocabulary, price = Vocabulary(self.index, request), self.index.fields[str(self._price)]
+        return is_plausible_price(_value(bare, "one"), bare.string[: bare.start()], vocabulary, price)
 
     def _patterns(self, text: str) -> Iterator[tuple[str, str]]:
         for field, (*quantity, last) in self._measures.items():
@@ -103,14 +112,14 @@ def _phrasings(name: str, before: str, after: str) -> Iterator[str]:
     yield rf"{START}{name}{amount('one')} (?P<operator>{'|'.join(AFTERWARDS.values())})\b"
 
 
+def _value(match: re.Match[str], group: str) -> float:
+    whole, *fraction = re.split(r"[.,](?=\d{1,2}$)", match[group])
+    number = float(".".join([re.sub(r"\D", "", whole), *fraction]))
+    return number * (1000 if match.groupdict().get(f"{group}_k") else 1)
+
+
 def _bounds(field: str, match: re.Match[str]) -> list[str]:
-    found = match.groupdict()
-
-    def value(group: str) -> float:
-        whole, *fraction = re.split(r"[.,](?=\d{1,2}$)", found[group])
-        number = float(".".join([re.sub(r"\D", "", whole), *fraction]))
-        return number * (1000 if found.get(f"{group}_k") else 1)
-
+    found, value = match.groupdict(), partial(_value, match)
     if "low" in found:
         low, high = value("low"), value("high")
         return [f"{field}>={low:.12g}", f"{field}<={high:.12g}"] * (low < high <= HIGHEST)

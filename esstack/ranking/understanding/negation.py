@@ -1,112 +1,70 @@
-"""Finds what a query rules out, and whether a product has it. English and Spanish."""
+"""Acts on a negation: a brand or other value of a field is filtered out, and anything else is marked for `rescore`."""
 
 import re
-from functools import lru_cache
+from collections.abc import Iterator
 
-from esstack.core import Product, Request
+from esstack.core import LIST_FIELDS, Request
 from esstack.core.annotations import Negation
+from esstack.index.fields import filter_clauses
+from esstack.index.requests import all_of, none_of
+from esstack.index.search_index import SearchIndex
+from esstack.index.vocabulary import Vocabulary
 from esstack.ranking.understanding.base import QueryRewriter
+from esstack.ranking.understanding.negated_words import WORD, find_negation, negated_phrases, negations_in
 
-WORD = r"[^\W_]+"
-# After "without" a phrase runs on; "no", "non" and "not" bind one word, unless the query ends with the phrase.
-BOUNDARY = r"with|for|in|on|to|that|but|from|by|under|without|no|not|non|con|para|en|que|sin"
-ARTICLES = r"(?:(?:an?|the|any|added|included?|including|made|of|with|from|el|la|los|las|una?)\s+)*"
-PHRASE = rf"(?!(?:{BOUNDARY})\b){WORD}(?:(?:[ -]|\s(?:or|and|o|y|ni)\s)(?!(?:{BOUNDARY}|or|and|o|y|ni)\b){WORD}){{0,2}}"
-NOT_A_NEGATION = r"(?![\s.-]*\d|[ -]*(?:show|frost|name|man|mans|doubt)\b)"
-NEGATION = re.compile(
-    rf"\b(?:without|w/o|with no|sin(?= \D))\s+{ARTICLES}(?P<long>{PHRASE})"
-    rf"|(?<=\S )(?:no|not){NOT_A_NEGATION}\s+{ARTICLES}(?P<last>{PHRASE})\s*$"
-    rf"|\b(?:no|non|not){NOT_A_NEGATION}[ -]+{ARTICLES}(?P<short>{WORD})"
-)
-DENIED_BEFORE = re.compile(
-    r"\b(?:non|anti)[ -]$|\b(?:no|not|without|w/o|zero|never|free (?:of|from)|sin|libre de)[ -]{1,2}"
-    r"(?:(?!(?:with|but|has|includes?|con|pero)\b)\w+[ ,/&-]{1,3}){0,3}$"
-)
-DENIED_AFTER = re.compile(
-    # "Gluten and dairy free" denies both, but "with straw, BPA free" only the last.
-    r"\w*(?:(?:, \w+)*,?(?: and | or | ?[&/] ?)\w+)?[ -]?free\b(?! (?:shipping|gift|bonus))"
-    r"|\w*\W{0,3}(?:\w+\W{1,3}){0,2}(?:not (?:included|needed|required)|sold separately|no incluid)"
-    r"|less\b|[ -]?(?:resistant|proof)"
-)
-DENYING_PREFIX = re.compile(r"\b(?:non|un|anti)$")
-CONTEXT_CHARACTERS = 50
-BODY_CHARACTERS = 2000
-BODY_SHARE = 0.8  # A title states what a product is; its description mentions much else.
-DENIAL = 0.5  # Most products that are silent about a thing lack it too.
-# "Food is not enough" and "do not disturb sign" are sentences.
-SENTENCE = re.compile(r"\b(?:is|am|do|does|did|will|can|was|shall|shalt|must|me|you|it's|i'm) not\b")
+MOST_PHRASES, TITLES_READ = 4, 10
 
 
 class Negations(QueryRewriter):
-    """Only marks the request: retrieval does better with the whole text, and `rescore` does the rest."""
-
     name = "negation"
 
+    def __init__(self, index: SearchIndex, *, filters: bool, lowers: bool) -> None:
+        """It `lowers` products where a later stage acts on the mark."""
+        super().__init__(index.key, filters, lowers)
+        self.index, self._lowers = index, lowers
+        names = (*LIST_FIELDS, *index.searched_attributes) if filters else ()
+        self._fields = [name for name in names if name in index.fields and not index.fields[name].analysed]
+
     def understand(self, request: Request) -> Request:
-        if negation := find_negation(request.text):
-            note = f"Products with {' or '.join(negation.unwanted)} come later."
-            return self.changed(request, note, negation)
-        return request
+        negation, vocabulary = find_negation(request.text), Vocabulary(self.index, request)
+        if not negation or _is_part_of_a_name(vocabulary, negation):
+            return request
+        phrases = negated_phrases(request.text)[:MOST_PHRASES]
+        values = [pair for phrase in phrases for pair in self._values(vocabulary, phrase)]
+        filters = [f"{field}!={value}" for field, value in values]
+        notes = [f"Filtered by {' and '.join(filters)}."] * bool(filters)
+        notes += [f"Products with {' or '.join(negation.unwanted)} come later."] * (
+            self._lowers and not filters
+        )
+        # Retrieval does better with the whole text, unless that would lead it to the very brand.
+        only_brands = all(("brand", phrase) in values for phrase in phrases)
+        text = negation.wanted if only_brands else request.text
+        return self.changed(request, " ".join(notes), negation, text=text, scope=(*request.scope, *filters))
+
+    def _values(self, vocabulary: Vocabulary, phrase: str) -> Iterator[tuple[str, str]]:
+        """The fields that have the phrase as a value, or else the longest beginning of it."""
+        if vocabulary.request.candidates is not None:
+            return
+        beginnings = [phrase[: word.end()] for word in re.finditer(WORD, phrase)]
+        pairs = [(field, value) for value in reversed(beginnings) for field in self._fields]
+        clauses = [all_of(filter_clauses([f"{field}={value}"], self.index.fields)) for field, value in pairs]
+        held = [pair for pair, count in zip(pairs, vocabulary.count(clauses, 1), strict=True) if count]
+        yield from (pair for pair in held if pair[1] == held[0][1])
 
 
-@lru_cache(maxsize=1024)
-def find_negation(query: str) -> Negation | None:
-    text = SENTENCE.sub(" ", " ".join(query.lower().split()))
-    phrases = [match["long"] or match["last"] or match["short"] for match in NEGATION.finditer(text)]
-    wanted = " ".join(NEGATION.sub(" ", text).split())
-    if not phrases or not re.search(WORD, wanted):
-        return None
-    parts = [part for phrase in phrases for part in re.split(r" (?:or|and|o|y|ni) ", phrase)]
-    return Negation(wanted, tuple(dict.fromkeys(_thing(part, wanted) for part in parts)))
-
-
-def wanted_words(text: str, request: Request) -> str:
-    """A wording of the request, without what it rules out."""
-    negation = request.find(Negation) and find_negation(text)
-    return negation.wanted if negation else text
-
-
-def _thing(phrase: str, wanted: str) -> str:
-    """Its first word of substance. Later ones are as often what is wanted: "pan without coating cast iron"."""
-    words = re.findall(WORD, phrase)
-    telling = [word for word in words if len(word) > 1 and word not in wanted.split()]
-    return str((telling or words)[0])
-
-
-def negation_score(product: Product, negation: Negation) -> float:
-    """From -1, for a product that has what is ruled out, to `DENIAL`, for one that says it has not."""
-    title = f"{product.title} {product.color}".lower()
-    body = f"{product.bullets} {product.description}"[:BODY_CHARACTERS].lower()
-    verdicts = []
-    for thing in map(_forms, negation.unwanted):
-        verdict = _stance(thing, title) or BODY_SHARE * _stance(thing, body)
-        verdicts.append(verdict * (DENIAL * on_subject(product, negation) if verdict > 0 else 1))
-    return min(verdicts) if min(verdicts) < 0 else sum(verdicts) / len(verdicts)
-
-
-def on_subject(product: Product, negation: Negation) -> float:
-    """The share of the wanted words in its title: a non-slip mat is no "non-slip floor tile"."""
-    title, words = product.title.lower(), re.findall(WORD, negation.wanted)
-    words = [word for word in words if len(word) > 2] or words
-    return sum(bool(_forms(word).search(title)) for word in words) / len(words)
-
-
-@lru_cache(maxsize=1024)
-def _forms(word: str) -> re.Pattern[str]:
-    stem = re.sub(r"(?<=\w{3})(?:ies|ing|ves|y|es|ed|er|ers|e|s)$", "", word)
-    endings = "ies|ing|ves|fe?|y|es|ed|ers?|e|s"
-    return re.compile(rf"{re.escape(stem)}(?:{endings})?(?=\b|less|free|proof)")
-
-
-def _stance(pattern: re.Pattern[str], text: str) -> int:
-    """1 if the text denies the thing anywhere, -1 if it only mentions it, 0 if it is silent."""
-    stance = 0
-    for match in pattern.finditer(text):
-        before = text[max(0, match.start() - CONTEXT_CHARACTERS) : match.start()]
-        glued = before[-1:].isalpha()
-        if glued and not DENYING_PREFIX.search(before):
-            continue
-        if glued or DENIED_BEFORE.search(before) or DENIED_AFTER.match(text, match.end()):
-            return 1
-        stance = -1
-    return stance
+def _is_part_of_a_name(vocabulary: Vocabulary, negation: Negation) -> bool:
+    """As in "dr no dvd" and "no country for old men", where the catalogue has such titles."""
+    first, *_ = negations_in(vocabulary.request.text)
+    before, (negator, *_) = re.findall(WORD, first.string[: first.start()])[-1:], re.findall(WORD, first[0])
+    named = all_of([vocabulary.in_any_form(negation.wanted), vocabulary.phrase(first[0], in_title=True)])
+    ruled_out = all_of(
+        [vocabulary.in_any_form(f"{negation.wanted} {negation.unwanted[0]}"), none_of([named])]
+    )
+    leading = vocabulary.phrase(" ".join([*before, negator]), in_title=True)
+    is_named, has_others, may_end = vocabulary.count([named, ruled_out, leading], 1)
+    if is_named and not has_others:
+        return True
+    # In "Dr. No (DVD)" nothing follows that it could negate.
+    ending = re.compile(rf"\b{''.join(before)}\W+{negator}(?:\s*$|\s*[(\[,:|]|\s[-–—])", re.IGNORECASE)
+    products = vocabulary.sample(leading, (), TITLES_READ) if before and may_end else []
+    return any(ending.search(product.title) for product in products)

@@ -1,38 +1,39 @@
-"""Corrects typing errors to the catalogue's own words, where a slip is likelier than the word as typed."""
+"""Reads a query in the catalogue's own words: respaced, completed or corrected, where that is likelier."""
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-
-from rapidfuzz.distance import OSA
+from itertools import pairwise
 
 from esstack.core import Request, dictionary
 from esstack.core.languages import language_of
-from esstack.index.analysis import STARTS_UNSPACED, python_analyzer
-from esstack.index.requests import Json
+from esstack.index.analysis import STARTS_UNSPACED
+from esstack.index.codes import squeezed
+from esstack.index.requests import Json, all_of
 from esstack.index.search_index import SearchIndex
-from esstack.index.vocabulary import Vocabulary
+from esstack.index.vocabulary import Signs, Vocabulary
 from esstack.ranking.understanding.base import QueryRewriter
+from esstack.ranking.understanding.completion import completions
+from esstack.ranking.understanding.readings import (
+    FUNCTION_WORD,
+    NEXT_TO_ITS_NEIGHBOUR,
+    Reading,
+    odds_as_typed,
+    respacings,
+    slips,
+)
 
 TOKEN = re.compile(r"\w+(?:['’]\w+)*")
 SHORTEST, LONGEST, SHORTEST_FOR_TWO_EDITS = 3, 30, 7
-MOST_DOUBTS, MOST_CANDIDATES, MOST_CONTEXT = 6, 6, 6
+MOST_DOUBTS, MOST_CONTEXT, MOST_WORDS_TO_JOIN = 6, 6, 12
 REMEMBERED_WORDS = 100_000
-
-# Odds are in Zipf's scale: powers of ten, where a word that occurs once in a billion has 0.
+# On Zipf's scale, where a word that occurs once in a billion has 0.
 IN_EVERY_PRODUCT = 6.0
-# A letter can be left out or swapped in one way, but mistyped or added in many.
-COST_OF_OMISSION, COST_OF_WRONG_LETTER = 2.0, 3.0
-IN_A_TITLE, WITH_THE_OTHER_WORDS, NEXT_TO_ITS_NEIGHBOUR = 1.0, 1.0, 2.5
-# Few long strings are near a word by chance.
-UNKNOWN_WORD, UNKNOWN_PER_LETTER = 3.0, -0.4
-KNOWN_WORD = 1.5
-# wordfreq counts misspellings too, but hardly any this often.
-REAL_WORD, FUNCTION_WORD = 2.0, 5.6
+IN_A_TITLE, WITH_THE_OTHER_WORDS, IS_A_KIND = 1.0, 1.0, 1.0
 # A large catalogue has typing errors of its own.
 RAREST_TRUSTED_SHARE = 1 / 20_000
-OUTNUMBERED = 1000
+OUTNUMBERED, JOINED_MORE_OFTEN = 1000, 3
 
 
 class Spelling(QueryRewriter):
@@ -52,88 +53,135 @@ class Spelling(QueryRewriter):
             dictionary.zipf("", language_of(locale))
 
     def understand(self, request: Request) -> Request:
-        language = language_of(request.locale or self.index.locales[0])
-        doubtful = [
-            word
-            for word in plain_words(request.text)
-            if (language, word) not in self._trusted and word not in self.exempt
-        ]
-        if not doubtful or not (rare := self._rare(request, doubtful, language)):
+        vocabulary = Vocabulary(self.index, request)
+        rare, (last, longer) = self._rare(vocabulary), completions(vocabulary)
+        readings = self._readings(vocabulary, rare)
+        if last not in self.exempt:
+            readings.setdefault(last, []).extend(Reading((last,), word, "completion") for word in longer)
+        chosen = [*_joins(vocabulary), *self._likeliest(vocabulary, readings, rare)]
+        text, notes = request.text, []
+        for reading in sorted(chosen, key=lambda reading: -len(reading.typed)):
+            if (changed := _replaced(text, reading)) != text:
+                text, notes = changed, [*notes, reading.note]
+        if not notes or self._is_code(vocabulary):
             return request
-        corrections = self._corrections(request, rare, language)
-        if not corrections:
-            return request
-        text = TOKEN.sub(lambda match: corrections.get(match[0].lower(), match[0]), request.text)
-        note = ", ".join(f"'{typed}' to '{meant}'" for typed, meant in corrections.items())
-        return self.changed(request, f"Corrected {note}.", text=text)
+        return self.changed(request, " ".join(notes), text=text)
 
-    def _rare(self, request: Request, doubtful: Sequence[str], language: str) -> dict[str, int]:
+    def _is_code(self, vocabulary: Vocabulary) -> bool:
+        """Typed with spaces, as "kt ins114 dre"."""
+        code, locale = squeezed(vocabulary.request.text), vocabulary.request.locale
+        return any(map(str.isdigit, code)) and any(vocabulary.count([self.index.with_code(code, locale)], 1))
+
+    def _rare(self, vocabulary: Vocabulary) -> dict[str, int]:
         """With their counts. None is in doubt if some product has all of the query's words."""
+        text, language = vocabulary.request.text, vocabulary.language
+        doubtful = [
+            w for w in plain_words(text) if (language, w) not in self._trusted and w not in self.exempt
+        ]
         trusted_from = int(self._products * RAREST_TRUSTED_SHARE) + 1
-        whole = [request.text] * (trusted_from > 1)
-        counts = Vocabulary(self.index, request).count([*doubtful, *whole], trusted_from)
+        whole = [text] * (trusted_from > 1 and bool(doubtful))
+        counts = vocabulary.count(list(map(vocabulary.having, [*doubtful, *whole])), trusted_from)
         if len(self._trusted) > REMEMBERED_WORDS:
             self._trusted = set()
         found = dict(zip(doubtful, counts, strict=False))
         self._trusted.update((language, word) for word, count in found.items() if count >= trusted_from)
         return {} if whole and counts[-1] else {w: n for w, n in found.items() if n < trusted_from}
 
-    def _corrections(self, request: Request, rare: dict[str, int], language: str) -> dict[str, str]:
-        words, typed = Vocabulary(self.index, request), TOKEN.findall(request.text.lower())
+    def _readings(self, vocabulary: Vocabulary, rare: Collection[str]) -> dict[str, list[Reading]]:
+        language, typed = vocabulary.language, TOKEN.findall(vocabulary.request.text.lower())
         doubts = sorted(rare, key=lambda word: dictionary.zipf(word, language))[:MOST_DOUBTS]
+        if self.index.keeps_words_whole:
+            near = vocabulary.near(doubts, [1 + (len(word) >= SHORTEST_FOR_TWO_EDITS) for word in doubts])
+        else:  # Its terms may be stems, which are no use in a query.
+            near = [dictionary.neighbours(word, language) for word in doubts]
+        return {
+            word: [
+                *respacings(word, typed, language),
+                *slips(word, own, language),
+                Reading((word,), word, "as typed"),
+            ]
+            for word, own in zip(doubts, near, strict=True)
+        }
+
+    def _likeliest(
+        self, vocabulary: Vocabulary, readings: Mapping[str, Sequence[Reading]], rare: Mapping[str, int]
+    ) -> list[Reading]:
+        """At most one for each word."""
+        language, typed = vocabulary.language, TOKEN.findall(vocabulary.request.text.lower())
+        if not (pairs := [(word, reading) for word, own in readings.items() for reading in own]):
+            return []
         others = [
             word for word in typed if word not in rare and dictionary.zipf(word, language) < FUNCTION_WORD
         ]
         context = sorted(others, key=lambda word: dictionary.zipf(word, language))[:MOST_CONTEXT]
-        pairs = [
-            (word, candidate)
-            for word, near in zip(doubts, self._near(words, doubts, language), strict=True)
-            for candidate in _likeliest(word, near, language)
-        ]
-        presences = words.presence([(new, _signs(words, typed, old, new, context)) for old, new in pairs])
-        best: dict[str, tuple[float, str]] = {}
-        for (word, candidate), found in zip(pairs, presences, strict=True):
-            if found.products > OUTNUMBERED * rare[word]:
-                usual = IN_EVERY_PRODUCT + math.log10(found.products / self._products)
-                odds = usual + found.fit - slip_cost(word, candidate)
-                if odds > best.get(word, (_odds_as_typed(word, language, found.fit),))[0]:
-                    best[word] = odds, candidate
-        return {word: candidate for word, (_, candidate) in best.items()}
-
-    def _near(self, words: Vocabulary, typed: Sequence[str], language: str) -> list[set[str]]:
-        if not self.index.keeps_words_whole:  # Its terms may be stems, which are no use in a query.
-            return [dictionary.neighbours(word, language) for word in typed]
-        return words.near(typed, [1 + (len(word) >= SHORTEST_FOR_TWO_EDITS) for word in typed])
+        asked = [(_having(vocabulary, r), _signs(vocabulary, typed, r, context)) for _, r in pairs]
+        likely: dict[str, list[tuple[float, Reading]]] = {}
+        for (word, reading), found in zip(pairs, vocabulary.presence(asked), strict=True):
+            if found.products > (OUTNUMBERED * rare[word] if reading.is_guess else 0):
+                odds = (
+                    IN_EVERY_PRODUCT + math.log10(found.products / self._products) + found.fit - reading.cost
+                )
+                if not reading.is_guess or odds > odds_as_typed(word, language, found.fit):
+                    likely.setdefault(word, []).append((odds, reading))
+        return list(map(_best, likely.values()))
 
 
-def slip_cost(typed: str, meant: str) -> float:
-    edits = OSA.distance(typed, meant)
-    easy = set(typed) <= set(meant) and (len(typed) != len(meant) or sorted(typed) == sorted(meant))
-    return edits * (COST_OF_OMISSION if easy else COST_OF_WRONG_LETTER)
+def _best(likely: Sequence[tuple[float, Reading]]) -> Reading:
+    """A word that the catalogue has in some form is no typing error."""
+    is_known = any(reading.kind in ("as typed", "spacing") for _, reading in likely)
+    return max((pair for pair in likely if not (is_known and pair[1].is_guess)), key=lambda pair: pair[0])[1]
 
 
-def _odds_as_typed(word: str, language: str, fit: float) -> float:
-    """A real word stands, unless the catalogue has the very phrase that a correction would make."""
-    zipf = dictionary.zipf(word, language)
-    if zipf >= REAL_WORD and fit < NEXT_TO_ITS_NEIGHBOUR:
-        return math.inf
-    if not zipf:
-        return UNKNOWN_WORD + UNKNOWN_PER_LETTER * len(word)
-    return zipf + (KNOWN_WORD if zipf >= REAL_WORD else 0)
-
-
-def _signs(
-    words: Vocabulary, typed: Sequence[str], word: str, candidate: str, context: Sequence[str]
-) -> list[tuple[Json, float]]:
-    """What in a product would speak for the candidate, and how strongly."""
-    at = typed.index(word)
-    pairs = [f"{left} {candidate}" for left in typed[:at][-1:] if left in context]
-    pairs += [f"{candidate} {right}" for right in typed[at + 1 : at + 2] if right in context]
-    return [
-        (words.phrase(candidate, in_title=True), IN_A_TITLE),
-        *((words.having(other), WITH_THE_OTHER_WORDS / len(context)) for other in context),
-        *((words.phrase(pair), NEXT_TO_ITS_NEIGHBOUR) for pair in pairs),
+def _joins(vocabulary: Vocabulary) -> list[Reading]:
+    """Neighbours that titles mostly write as one word, as "head phones"."""
+    words = TOKEN.findall(vocabulary.request.text.lower())[:MOST_WORDS_TO_JOIN]
+    pairs = [
+        pair
+        for pair in pairwise(words)
+        if "".join(pair).isalpha() and not STARTS_UNSPACED.search("".join(pair))
     ]
+    counts = vocabulary.count([vocabulary.phrase("".join(pair), in_title=True) for pair in pairs])
+    joined = {pair: count for pair, count in zip(pairs, counts, strict=True) if count}
+    apart = vocabulary.count(
+        [all_of([vocabulary.phrase(word, in_title=True) for word in pair]) for pair in joined]
+    )
+    return [
+        Reading(pair, "".join(pair), "spacing")
+        for (pair, count), both in zip(joined.items(), apart, strict=True)
+        if count > JOINED_MORE_OFTEN * both
+    ]
+
+
+def _having(vocabulary: Vocabulary, reading: Reading) -> Json:
+    if reading.kind == "as typed":  # As a part of a compound, say, or without its accents.
+        return vocabulary.in_any_form(reading.meant)
+    if reading.kind == "two words":
+        return vocabulary.having(reading.meant)
+    return vocabulary.phrase(reading.meant, in_title=not reading.is_guess and " " in reading.meant)
+
+
+def _signs(vocabulary: Vocabulary, typed: Sequence[str], reading: Reading, context: Sequence[str]) -> Signs:
+    """What in a product would speak for the reading, and how strongly."""
+    first, meant = typed.index(reading.typed[0]), reading.meant
+    context = [word for word in context if word not in reading.typed]
+    pairs = [f"{left} {meant}" for left in typed[:first][-1:] if left in context]
+    pairs += [f"{meant} {right}" for right in typed[first + len(reading.typed) :][:1] if right in context]
+    index, locale = vocabulary.index, vocabulary.request.locale
+    # "char" is a charger before it is a charge.
+    kinds = index.words_of(meant, locale) if reading.kind == "completion" else []
+    return [
+        (vocabulary.phrase(meant, in_title=True), IN_A_TITLE),
+        *((index.of_kind(word, locale), IS_A_KIND) for word in kinds),
+        *((vocabulary.having(other), WITH_THE_OTHER_WORDS / len(context)) for other in context),
+        *((vocabulary.phrase(pair), NEXT_TO_ITS_NEIGHBOUR) for pair in pairs),
+    ]
+
+
+def _replaced(text: str, reading: Reading) -> str:
+    if reading.kind == "as typed":
+        return text
+    words = r"[\s-]+".join(map(re.escape, reading.typed))
+    return re.sub(rf"(?<![\w'’]){words}(?![\w'’])", lambda _: reading.meant, text, flags=re.IGNORECASE)
 
 
 def plain_words(text: str) -> list[str]:
@@ -148,20 +196,3 @@ def plain_words(text: str) -> list[str]:
             if text.isupper() or not word.isupper()
         )
     )
-
-
-def _likeliest(word: str, near: set[str], language: str) -> list[str]:
-    """Other words, and this one cut in two."""
-    halves = [
-        f"{word[:at]} {word[at:]}"
-        for at in range(2, len(word) - 1)
-        if min(dictionary.zipf(word[:at], language), dictionary.zipf(word[at:], language)) > 2.5
-    ]
-    stem = python_analyzer(language)
-    if dictionary.zipf(word, language) >= REAL_WORD and stem(word) in map(stem, near):
-        return []  # Only another form of it, which retrieval finds as it is.
-    ranked = sorted(
-        (other for other in near if other.replace("'", "").isalpha() and other != word),
-        key=lambda other: (slip_cost(word, other), -dictionary.zipf(other, language), other),
-    )
-    return [*ranked[:MOST_CANDIDATES], *halves[:3]]

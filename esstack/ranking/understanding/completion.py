@@ -1,0 +1,49 @@
+"""Finds the words that a half-typed last word may be the beginning of."""
+
+import re
+from collections import Counter
+
+from esstack.core import dictionary
+from esstack.index.analysis import STARTS_UNSPACED, WORD
+from esstack.index.requests import all_of, none_of
+from esstack.index.vocabulary import Vocabulary
+from esstack.index.word_forms import word_forms
+
+# A space after it says that the word is finished.
+LAST_WORD = re.compile(r"(?:^|(?<=[\s-]))[^\W\d_]{2,30}\Z")
+SHORTEST_ALONE, MOST_CONTEXT, SAMPLE, MOST_COMPLETIONS = 3, 6, 30, 4
+COMMON_WORD = 3.5
+"""On Zipf's scale. Such a word is only completed to a product that has all the other words."""
+
+
+def completions(vocabulary: Vocabulary) -> tuple[str, list[str]]:
+    """The last word, and those that products are named by which fit the other words better than it does."""
+    index, request = vocabulary.index, vocabulary.request
+    last = LAST_WORD.search(request.text)
+    if not last or STARTS_UNSPACED.search(last[0]):
+        return "", []
+    start, language = last[0].lower(), vocabulary.language
+    others = index.words_of(request.text[: last.start()], request.locale)[-MOST_CONTEXT:]
+    if not others and len(start) < SHORTEST_ALONE:
+        return start, []
+    signs = [(index.with_word(word, request.locale, ["all"]), 1.0) for word in others]
+    if vocabulary.count([all_of([vocabulary.phrase(start, in_title=True), *(sign for sign, _ in signs)])], 1)[
+        0
+    ]:
+        return start, []  # Most searches end here, and are spared the loading of the dictionary.
+    is_common = dictionary.zipf(start, language) >= COMMON_WORD
+    # "cabl" is the stem of "cable", but no word.
+    typed = vocabulary.in_any_form(start, ["names"]) if is_common else vocabulary.phrase(start, in_title=True)
+    (found,) = vocabulary.presence([(typed, signs)])
+    least_fit = max(found.fit + 1 if found.products else 0, len(others) if is_common else 0)
+    if least_fit > len(others):
+        return start, []
+    longer = all_of([vocabulary.beginning_with(start), none_of([typed])])
+    titles = (product.title for product in vocabulary.sample(longer, signs, SAMPLE, least_fit))
+    counts = Counter(word for title in titles for word in dict.fromkeys(WORD.findall(title.lower())))
+    term = word_forms(language).term
+    return start, [
+        word
+        for word, _ in counts.most_common()
+        if word.startswith(start) and word != start and not (is_common and term(word) == term(start))
+    ][:MOST_COMPLETIONS]
