@@ -57,6 +57,10 @@ class ManagedIndex(SearchIndex):
     def variant_fields(self) -> Sequence[str]:
         return self.recipe.variant_fields
 
+    @property
+    def searched_attributes(self) -> Sequence[str]:
+        return self.recipe.searched_attributes
+
     def announce(self) -> None:
         if self.recipe.format < FORMAT:
             _suggest_upgrade(self.name, self.target)
