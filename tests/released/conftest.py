@@ -32,12 +32,12 @@ class Release:
 
     def store(self, *arguments):
         self.stored.mkdir(exist_ok=True)
-        self._run(self.stored, HERE / "store_with_0_2_0.py", self.sample, self.shop, *arguments)
+        self.python(HERE / "store_with_0_2_0.py", self.sample, self.shop, *arguments, folder=self.stored)
 
     def cli(self, *arguments):
-        return self._run(Path.cwd(), "-m", "esstack", *arguments)
+        return self.python("-m", "esstack", *arguments)
 
-    def _run(self, folder, *arguments):
+    def python(self, *arguments, folder=None):
         command = [sys.executable, *map(str, arguments)]
         environment = os.environ | self._environment | {"PYTHONPATH": str(self.code)}
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
