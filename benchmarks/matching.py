@@ -8,12 +8,11 @@ from functools import partial
 
 from benchmarks.common import local_stack, parser, print_table
 from benchmarks.meilisearch import MOST_HITS, meilisearch
-from benchmarks.rewrites import REWRITES
+from benchmarks.rewrites import CODE, REWRITES
 from esstack.core import JudgedQuery, Judgments
 from esstack.evaluation.gains import choose_gains, grades_in
 from esstack.evaluation.match_quality import score_matches, summarise_matches
 from esstack.evaluation.metrics import Scorer
-from esstack.index.codes import CHUNK, is_code
 
 TITLE_WORDS, TITLES = 6, 100
 
@@ -44,11 +43,14 @@ def known_items(products):
     starts = {
         p.id: " ".join(re.sub(r"[,()|]| - ", " ", p.title.lower()).split()[:TITLE_WORDS]) for p in products
     }
-    codes = {p.id: next(filter(is_code, CHUNK.findall(p.title.lower())), "") for p in products}
-    for texts in (starts, codes):
-        uses = Counter(texts.values())
+    codes = {p.id: "".join(CODE.findall(p.title.lower())[:1]) for p in products}
+    # A code must still tell its product when it is cut.
+    for texts, telling in ((starts, slice(None)), (codes, slice(-2))):
+        uses = Counter(text[telling] for text in texts.values())
         queries = [
-            JudgedQuery(id, text, {id: 1}) for id, text in sorted(texts.items()) if text and uses[text] == 1
+            JudgedQuery(id, text, {id: 1})
+            for id, text in sorted(texts.items())
+            if text and uses[text[telling]] == 1
         ]
         yield random.Random(0).sample(queries, len(queries))
 

@@ -4,8 +4,6 @@ import re
 
 from wordfreq import zipf_frequency
 
-from esstack.index.codes import CHUNK, is_code
-
 # Written here, and not taken from the product, so that its own table is put to the test.
 UNIT_SPELLINGS = [
     ["inch", "inches", '"', "in"], ["ft", "feet", "foot", "'"], ["oz", "ounce", "ounces"],
@@ -14,6 +12,8 @@ UNIT_SPELLINGS = [
 ]  # fmt: skip
 SPELLINGS_OF = {spelling: spellings for spellings in UNIT_SPELLINGS for spelling in spellings}
 AMOUNT = re.compile(rf"(?<![\w.])(\d+(?:\.\d+)?)[ -]?({'|'.join(SPELLINGS_OF)})(?![\w'\"])(?! ?\d)")
+# Such as wh-1000xm5: it begins with a letter, and has six characters or more, three of them digits.
+CODE = re.compile(r"(?<![\w./-])(?=(?:[a-z./-]*\d){3})(?=[\w./-]{6})[a-z][a-z\d]*(?:[-./][a-z\d]+)*")
 SIZE = re.compile(r"(?<![\w.])(\d+) ?x ?(\d+)(?![\w.])")
 
 
@@ -64,7 +64,7 @@ def last_word_cut(text, draw):
 
 def code_cut(text, draw):
     """Without its last character or two, or without its separators, or with spaces for them."""
-    codes = [code for code in CHUNK.findall(text) if is_code(code) and len(code) > 5 and not code.isdigit()]
+    codes = CODE.findall(text)
     if not codes:
         return None
     code = draw.choice(codes)

@@ -11,7 +11,8 @@ CODE_FIELD = re.compile(
 )
 CHUNK = re.compile(r"[a-z0-9]+(?:[-_./][a-z0-9]+)*", re.IGNORECASE)
 SIZE = re.compile(
-    r"[\d./-]+(?:x[\d./]+)*-?(?:[a-z]{1,5}|gallons?|pieces?|inches|pounds?|ounces?)?", re.IGNORECASE
+    r"[\d./-]+(?:x[\d./]+)*-?(?:[a-z]{1,5}|gallons?|pieces?|inches|pounds?|ounces?)?|\d{1,2}-(?:[a-z]+|in-1)",
+    re.IGNORECASE,
 )
 AFTER_A_SEPARATOR = re.compile(r"(?<![^\W_])[^\W_]")
 WHERE_A_PART_BEGINS = re.compile(r"(?<![a-z])[a-z]|(?<!\d)\d")

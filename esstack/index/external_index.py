@@ -78,6 +78,11 @@ class ExternalIndex(SearchIndex):
     def word_fields(self) -> list[str]:
         return [field.partition("^")[0] for field in self._indexed()]
 
+    @property
+    def naming_fields(self) -> list[str]:
+        naming = {path for role in NAMING_FIELDS for path in self.parts.get(role, ())}
+        return [path for path in self.word_fields if path in naming] or self.word_fields
+
     def announce(self) -> None:
         log.info("%s", self.describe())
 
@@ -111,8 +116,7 @@ class ExternalIndex(SearchIndex):
         )
 
     def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
-        naming = {path for role in NAMING_FIELDS for path in self.parts.get(role, ())}
-        groups = {"all": self.word_fields, "names": [path for path in self.word_fields if path in naming]}
+        groups = {"all": self.word_fields, "names": self.naming_fields}
         return word_match(
             word.text, [path for name in fields for path in groups.get(name, [name])] or self.word_fields
         )

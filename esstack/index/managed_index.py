@@ -18,6 +18,7 @@ from esstack.index.requests import Json
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.stored_judgments import load_judgments
 from esstack.index.term_queries import TermQueries, original_text_query
+from esstack.index.terms import NAMING_FIELDS
 from esstack.index.word_forms import QueryWord
 
 
@@ -32,6 +33,10 @@ class ManagedIndex(SearchIndex):
     @property
     def word_fields(self) -> list[str]:
         return list(TEXT_FIELDS)
+
+    @property
+    def naming_fields(self) -> list[str]:
+        return list(NAMING_FIELDS)
 
     @classmethod
     def of(cls, client: Client, build: Build) -> "ManagedIndex":

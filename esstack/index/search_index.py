@@ -73,6 +73,11 @@ class SearchIndex(ABC):
 
     @property
     @abstractmethod
+    def naming_fields(self) -> list[str]:
+        """Those of them that say what a product is."""
+
+    @property
+    @abstractmethod
     def attributes(self) -> Mapping[str, AttributeType]:
         """The fields that a product has beside its text."""
 

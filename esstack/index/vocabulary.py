@@ -44,8 +44,12 @@ class Vocabulary:
         return self.index.having(text, self.request.locale, fields)
 
     def beginning_with(self, start: str) -> Json:
-        """A word of the title."""
-        return {"multi_match": {"query": start, "fields": self.index.word_fields[:1], "type": "bool_prefix"}}
+        kind = (
+            "phrase_prefix" if " " in start else "bool_prefix"
+        )  # Only the second takes every word that begins so.
+        return {
+            "multi_match": {"query": start, "fields": self.index.naming_fields, "type": kind, "lenient": True}
+        }
 
     def count(self, clauses: Sequence[Json], most: int | bool = True) -> list[int]:
         """The products that meet each clause, counted no further than `most`."""

@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
+from itertools import islice, pairwise
 
-from esstack.core import dictionary
+from esstack.core import Product, dictionary
 from esstack.index.analysis import STARTS_UNSPACED, WORD
-from esstack.index.requests import all_of, none_of
+from esstack.index.requests import all_of, any_of, none_of
+from esstack.index.terms import NAMING_FIELDS
 from esstack.index.vocabulary import Vocabulary
 from esstack.index.word_forms import word_forms
 
 # A space after it says that the word is finished.
 LAST_WORD = re.compile(r"(?:^|(?<=[\s-]))[^\W\d_]{2,30}\Z")
 SHORTEST_ALONE, MOST_CONTEXT, SAMPLE, MOST_COMPLETIONS = 3, 6, 30, 4
-COMMON_WORD = 3.5
+COMMON_WORD, COMMON_SHORT_WORD = 3.5, 4.0
 """On Zipf's scale. Such a word is only completed to a product that has all the other words."""
 
 
@@ -31,19 +33,30 @@ def completions(vocabulary: Vocabulary) -> tuple[str, list[str]]:
         0
     ]:
         return start, []  # Most searches end here, and are spared the loading of the dictionary.
-    is_common = dictionary.zipf(start, language) >= COMMON_WORD
+    is_common = dictionary.zipf(start, language) >= (
+        COMMON_WORD if len(start) > SHORTEST_ALONE else COMMON_SHORT_WORD
+    )
     # "cabl" is the stem of "cable", but no word.
     typed = vocabulary.in_any_form(start, ["names"]) if is_common else vocabulary.phrase(start, in_title=True)
     (found,) = vocabulary.presence([(typed, signs)])
     least_fit = max(found.fit + 1 if found.products else 0, len(others) if is_common else 0)
     if least_fit > len(others):
         return start, []
-    longer = all_of([vocabulary.beginning_with(start), none_of([typed])])
-    titles = (product.title for product in vocabulary.sample(longer, signs, SAMPLE, least_fit))
-    counts = Counter(word for title in titles for word in dict.fromkeys(WORD.findall(title.lower())))
+    # "redb" is the beginning of Red Bull.
+    spaced = [] if is_common else [f"{start[:at]} {start[at:]}" for at in range(1, len(start) - 1)]
+    longer = any_of(list(map(vocabulary.beginning_with, [start, *spaced])))
+    products = vocabulary.sample(all_of([longer, none_of([typed])]), signs, SAMPLE, least_fit)
+    counts = Counter(found for product in products for found in _beginning_with(start, product))
     term = word_forms(language).term
-    return start, [
-        word
-        for word, _ in counts.most_common()
-        if word.startswith(start) and word != start and not (is_common and term(word) == term(start))
-    ][:MOST_COMPLETIONS]
+    useful = (
+        found
+        for found, _ in counts.most_common()
+        if not (is_common and (" " in found or term(found) == term(start)))
+    )
+    return start, list(islice(useful, MOST_COMPLETIONS))
+
+
+def _beginning_with(start: str, product: Product) -> list[str]:
+    words = WORD.findall(product.text(NAMING_FIELDS).lower())
+    pairs = (f"{a} {b}" for a, b in pairwise(words) if len(a) < len(start) - 1 and (a + b).startswith(start))
+    return sorted({*(word for word in words if word.startswith(start)), *pairs} - {start})

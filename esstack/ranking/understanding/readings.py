@@ -1,7 +1,7 @@
 """What else a typed word may stand for, and how unlikely that is. Odds are on Zipf's scale: powers of ten."""
 
 import math
-from collections.abc import Iterator, Sequence
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,7 @@ from rapidfuzz.distance import OSA
 from esstack.core import dictionary
 from esstack.index.analysis import python_analyzer
 
+TOKEN = re.compile(r"\w+(?:['’]\w+)*")
 # A letter can be left out or swapped in one way, but mistyped or added in many.
 COST_OF_OMISSION, COST_OF_WRONG_LETTER = 2.0, 3.0
 NEXT_TO_ITS_NEIGHBOUR = 2.5
@@ -17,8 +18,8 @@ NEXT_TO_ITS_NEIGHBOUR = 2.5
 UNKNOWN_WORD, UNKNOWN_PER_LETTER = 3.0, -0.4
 KNOWN_WORD = 1.5
 # wordfreq counts misspellings too, but hardly any this often.
-REAL_WORD, WORD_ON_ITS_OWN, FUNCTION_WORD = 2.0, 2.5, 5.6
-MOST_SLIPS, SHORTEST_HALF = 6, 3
+REAL_WORD, FUNCTION_WORD = 2.0, 5.6
+MOST_SLIPS = 6
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Reading:
     """A word, or two neighbours."""
     meant: str
     kind: Literal["as typed", "spacing", "two words", "completion", "slip"]
-    """`spacing` is how some title has it; `two words` may stand anywhere in a product."""
+    """`spacing` is how some product has it; `two words` may stand apart."""
 
     @property
     def is_guess(self) -> bool:
@@ -35,6 +36,8 @@ class Reading:
 
     @property
     def cost(self) -> float:
+        if self.kind == "as typed":  # Models read the catalogue's own spelling better.
+            return COST_OF_OMISSION
         return slip_cost(self.typed[0], self.meant) if self.is_guess else 0.0
 
     @property
@@ -52,21 +55,6 @@ def slips(word: str, near: set[str], language: str) -> list[Reading]:
         key=lambda other: (slip_cost(word, other), -dictionary.zipf(other, language), other),
     )
     return [Reading((word,), other, "slip") for other in ranked[:MOST_SLIPS]]
-
-
-def respacings(word: str, typed: Sequence[str], language: str) -> Iterator[Reading]:
-    """The word cut in two, and joined with each neighbour."""
-    for halves in ((word[:at], word[at:]) for at in range(1, len(word))):
-        yield Reading((word,), " ".join(halves), "spacing")
-        if all(
-            len(half) >= SHORTEST_HALF and WORD_ON_ITS_OWN < dictionary.zipf(half, language) < FUNCTION_WORD
-            for half in halves
-        ):
-            yield Reading((word,), " ".join(halves), "two words")
-    at = typed.index(word)
-    for pair in (typed[max(0, at - 1) : at + 1], typed[at : at + 2]):
-        if len(pair) > 1:
-            yield Reading(tuple(pair), "".join(pair), "spacing")
 
 
 def slip_cost(typed: str, meant: str) -> float:

@@ -4,13 +4,12 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 from esstack.core import Request, dictionary
 from esstack.core.languages import language_of
 from esstack.index.analysis import STARTS_UNSPACED
 from esstack.index.codes import squeezed
-from esstack.index.requests import Json, all_of
+from esstack.index.requests import Json, phrase_match
 from esstack.index.search_index import SearchIndex
 from esstack.index.vocabulary import Signs, Vocabulary
 from esstack.ranking.understanding.base import QueryRewriter
@@ -18,22 +17,22 @@ from esstack.ranking.understanding.completion import completions
 from esstack.ranking.understanding.readings import (
     FUNCTION_WORD,
     NEXT_TO_ITS_NEIGHBOUR,
+    TOKEN,
     Reading,
     odds_as_typed,
-    respacings,
     slips,
 )
+from esstack.ranking.understanding.spacing import cuts, joins, respacings
 
-TOKEN = re.compile(r"\w+(?:['’]\w+)*")
 SHORTEST, LONGEST, SHORTEST_FOR_TWO_EDITS = 3, 30, 7
-MOST_DOUBTS, MOST_CONTEXT, MOST_WORDS_TO_JOIN = 6, 6, 12
+MOST_DOUBTS, MOST_CONTEXT = 6, 6
 REMEMBERED_WORDS = 100_000
 # On Zipf's scale, where a word that occurs once in a billion has 0.
 IN_EVERY_PRODUCT = 6.0
 IN_A_TITLE, WITH_THE_OTHER_WORDS, IS_A_KIND = 1.0, 1.0, 1.0
 # A large catalogue has typing errors of its own.
 RAREST_TRUSTED_SHARE = 1 / 20_000
-OUTNUMBERED, JOINED_MORE_OFTEN = 1000, 3
+OUTNUMBERED = 1000
 
 
 class Spelling(QueryRewriter):
@@ -58,8 +57,10 @@ class Spelling(QueryRewriter):
         readings = self._readings(vocabulary, rare)
         if last not in self.exempt:
             readings.setdefault(last, []).extend(Reading((last,), word, "completion") for word in longer)
-        chosen = [*_joins(vocabulary), *self._likeliest(vocabulary, readings, rare)]
-        text, notes = request.text, []
+        likeliest = self._likeliest(vocabulary, readings, rare)
+        unread = [word for word in readings if word in rare and word not in likeliest]
+        chosen = [*joins(vocabulary), *likeliest.values(), *cuts(vocabulary, unread)]
+        text, notes = request.text, list[str]()
         for reading in sorted(chosen, key=lambda reading: -len(reading.typed)):
             if (changed := _replaced(text, reading)) != text:
                 text, notes = changed, [*notes, reading.note]
@@ -105,11 +106,11 @@ class Spelling(QueryRewriter):
 
     def _likeliest(
         self, vocabulary: Vocabulary, readings: Mapping[str, Sequence[Reading]], rare: Mapping[str, int]
-    ) -> list[Reading]:
-        """At most one for each word."""
+    ) -> dict[str, Reading]:
+        """For the words that have a likely one."""
         language, typed = vocabulary.language, TOKEN.findall(vocabulary.request.text.lower())
         if not (pairs := [(word, reading) for word, own in readings.items() for reading in own]):
-            return []
+            return {}
         others = [
             word for word in typed if word not in rare and dictionary.zipf(word, language) < FUNCTION_WORD
         ]
@@ -123,33 +124,15 @@ class Spelling(QueryRewriter):
                 )
                 if not reading.is_guess or odds > odds_as_typed(word, language, found.fit):
                     likely.setdefault(word, []).append((odds, reading))
-        return list(map(_best, likely.values()))
+        return {word: _best(own) for word, own in likely.items()}
 
 
 def _best(likely: Sequence[tuple[float, Reading]]) -> Reading:
     """A word that the catalogue has in some form is no typing error."""
     is_known = any(reading.kind in ("as typed", "spacing") for _, reading in likely)
-    return max((pair for pair in likely if not (is_known and pair[1].is_guess)), key=lambda pair: pair[0])[1]
-
-
-def _joins(vocabulary: Vocabulary) -> list[Reading]:
-    """Neighbours that titles mostly write as one word, as "head phones"."""
-    words = TOKEN.findall(vocabulary.request.text.lower())[:MOST_WORDS_TO_JOIN]
-    pairs = [
-        pair
-        for pair in pairwise(words)
-        if "".join(pair).isalpha() and not STARTS_UNSPACED.search("".join(pair))
-    ]
-    counts = vocabulary.count([vocabulary.phrase("".join(pair), in_title=True) for pair in pairs])
-    joined = {pair: count for pair, count in zip(pairs, counts, strict=True) if count}
-    apart = vocabulary.count(
-        [all_of([vocabulary.phrase(word, in_title=True) for word in pair]) for pair in joined]
-    )
-    return [
-        Reading(pair, "".join(pair), "spacing")
-        for (pair, count), both in zip(joined.items(), apart, strict=True)
-        if count > JOINED_MORE_OFTEN * both
-    ]
+    return max(
+        (pair for pair in likely if not (is_known and pair[1].kind == "slip")), key=lambda pair: pair[0]
+    )[1]
 
 
 def _having(vocabulary: Vocabulary, reading: Reading) -> Json:
@@ -157,7 +140,9 @@ def _having(vocabulary: Vocabulary, reading: Reading) -> Json:
         return vocabulary.in_any_form(reading.meant)
     if reading.kind == "two words":
         return vocabulary.having(reading.meant)
-    return vocabulary.phrase(reading.meant, in_title=not reading.is_guess and " " in reading.meant)
+    if reading.kind == "completion":
+        return phrase_match(reading.meant, vocabulary.index.naming_fields)
+    return vocabulary.phrase(reading.meant)
 
 
 def _signs(vocabulary: Vocabulary, typed: Sequence[str], reading: Reading, context: Sequence[str]) -> Signs:

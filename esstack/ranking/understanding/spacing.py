@@ -1,0 +1,77 @@
+"""Words that were typed apart and belong together, or the other way round."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from esstack.core import dictionary
+from esstack.index.analysis import STARTS_UNSPACED, stemmer
+from esstack.index.requests import all_of
+from esstack.index.vocabulary import Vocabulary
+from esstack.ranking.understanding.readings import FUNCTION_WORD, REAL_WORD, TOKEN, Reading
+
+SHORTEST_HALF, SHORTEST_NAME = 3, 5
+WORD_ON_ITS_OWN = 2.5
+"""On Zipf's scale."""
+MOST_WORDS, JOINED_MORE_OFTEN = 12, 3
+
+
+def respacings(word: str, typed: Sequence[str], language: str) -> Iterator[Reading]:
+    """The word cut in two, and joined with each neighbour."""
+    for halves in _halves(word, 1):
+        if all(
+            len(half) == 1 or stemmer(language)(half) for half in halves
+        ):  # Stop words stand beside anything.
+            yield Reading((word,), " ".join(halves), "spacing")
+    for halves in _halves(word, SHORTEST_HALF):
+        if all(WORD_ON_ITS_OWN < dictionary.zipf(half, language) < FUNCTION_WORD for half in halves):
+            yield Reading((word,), " ".join(halves), "two words")
+    at = typed.index(word)
+    for pair in (typed[max(0, at - 1) : at + 1], typed[at : at + 2]):
+        if len(pair) > 1:
+            yield Reading(tuple(pair), "".join(pair), "spacing")
+
+
+def joins(vocabulary: Vocabulary) -> list[Reading]:
+    """Neighbours that the catalogue mostly writes as one word, as "head phones"."""
+    words = TOKEN.findall(vocabulary.request.text.lower())[:MOST_WORDS]
+    pairs = [
+        pair for pair in pairwise(words) if all(w.isalpha() and not STARTS_UNSPACED.search(w) for w in pair)
+    ]
+    counts = vocabulary.count([vocabulary.having("".join(pair)) for pair in pairs])
+    joined = {pair: count for pair, count in zip(pairs, counts, strict=True) if count}
+    apart = vocabulary.count([all_of(list(map(vocabulary.having, pair))) for pair in joined])
+    return [
+        Reading(pair, "".join(pair), "spacing")
+        for (pair, count), both in zip(joined.items(), apart, strict=True)
+        if count > JOINED_MORE_OFTEN * both
+    ]
+
+
+def cuts(vocabulary: Vocabulary, words: Sequence[str]) -> Iterator[Reading]:
+    """The last resort for what is no word: two, of which the catalogue has both or at least a common one."""
+    language = vocabulary.language
+
+    def is_word(half: str) -> bool:
+        return dictionary.zipf(half, language) > WORD_ON_ITS_OWN
+
+    for word in (word for word in words if dictionary.zipf(word, language) < REAL_WORD):
+        options = [
+            halves
+            for halves in _halves(word, SHORTEST_HALF)
+            if all(len(half) >= SHORTEST_NAME or is_word(half) for half in halves)
+        ]
+        halves = list({half: None for pair in options for half in pair})
+        counts = vocabulary.count([vocabulary.in_any_form(half, ["names"]) for half in halves], 1)
+        held = {half for half, count in zip(halves, counts, strict=True) if count}
+        # By the letters that are accounted for.
+        scores = {
+            pair: sum(len(half) * (2 * (half in held) + is_word(half)) for half in pair)
+            for pair in options
+            if held.issuperset(pair) or any(half in held and is_word(half) for half in pair)
+        }
+        if scores:
+            yield Reading((word,), " ".join(max(scores, key=scores.__getitem__)), "two words")
+
+
+def _halves(word: str, shortest: int) -> list[tuple[str, str]]:
+    return [(word[:at], word[at:]) for at in range(shortest, len(word) - shortest + 1)]
