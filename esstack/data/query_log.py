@@ -3,13 +3,14 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from esstack.core import MAX_QUERY_CHARACTERS, JudgedQuery
 from esstack.core.errors import DataError
+from esstack.core.field_names import Roles
 from esstack.core.progress import log
 from esstack.data.query_columns import COUNT, QUERY_ROLES, whole_count
 from esstack.data.tables.opening import open_table, report_roles, require_role
@@ -20,6 +21,9 @@ from esstack.data.tables.values import as_text
 USUAL_SAMPLE = 200
 LOG_ROLES = {role: QUERY_ROLES[role] for role in ("query", "traffic")}
 EMAIL_ADDRESS = re.compile(r"[\w+-](?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2}")
+
+Searches = tuple[str, int, str | None]
+"""A query, how often it was searched for, and by whom if the log tells."""
 
 
 @dataclass(frozen=True)
@@ -33,16 +37,7 @@ class SampledQuery:
 def sample_log(
     path: Path, size: int, seed: int, dialect: Dialect, columns: Mapping[str, str] | None = None
 ) -> list[SampledQuery]:
-    counts: Counter[str] = Counter()
-    for text, count in _searches(path, dialect, columns):
-        if (query := " ".join(text.lower().split())) and count > 0:
-            counts[query] += count
-    if 2 * counts["total"] == counts.total():  # A spreadsheet's last row, not a search.
-        del counts["total"]
-    if personal := [query for query in counts if EMAIL_ADDRESS.search(query)]:
-        log.warning("Queries left out because they hold an e-mail address: %s.", f"{len(personal):,}")
-        for query in personal:
-            del counts[query]
+    counts = count_queries(read_log(path, dialect, columns))
     if not counts:
         raise DataError(f"There are no searches in {path.name}.")
     if len(counts) > size and max(counts.values()) == 1:
@@ -50,6 +45,26 @@ def sample_log(
             f"No query in {path.name} repeats, so it tells no frequency. Name a count with --column traffic=HEADER."
         )
     return draw(counts, size, seed)
+
+
+def count_queries(searches: Iterable[Searches]) -> Counter[str]:
+    """In lower case, and without e-mail addresses. Where the log tells who searched, each person counts once."""
+    counts: Counter[str] = Counter()
+    people = set()
+    for text, count, person in searches:
+        if (query := " ".join(text.lower().split())) and count > 0:
+            if person is None:
+                counts[query] += count
+            else:
+                people.add((query, person))
+    counts.update(query for query, _ in people)
+    if 2 * counts["total"] == counts.total():  # A spreadsheet's last row, not a search.
+        del counts["total"]
+    if personal := [query for query in counts if EMAIL_ADDRESS.search(query)]:
+        log.warning("Queries left out because they hold an e-mail address: %s.", f"{len(personal):,}")
+        for query in personal:
+            del counts[query]
+    return counts
 
 
 def logged_queries(
@@ -81,18 +96,20 @@ def draw(counts: Mapping[str, int], size: int, seed: int) -> list[SampledQuery]:
     return sample
 
 
-def _searches(path: Path, dialect: Dialect, columns: Mapping[str, str] | None) -> Iterator[tuple[str, int]]:
+def read_log(path: Path, dialect: Dialect, columns: Mapping[str, str] | None, known: Roles = LOG_ROLES) -> Iterator[Searches]:
     if format_suffix(path) in {".txt", ".log", ""} and not columns:
         encoding = text_encoding(path, dialect)
-        if not has_header(list(islice(text_lines(path, encoding), 1)), LOG_ROLES):
+        if not has_header(list(islice(text_lines(path, encoding), 1)), known):
             for line in text_lines(path, encoding):
                 text, tab, last = line.strip().rpartition("\t")
-                yield (text, whole_count(last, path.name)) if tab and COUNT.fullmatch(last) else (line, 1)
+                is_counted = tab and COUNT.fullmatch(last)
+                yield (text, whole_count(last, path.name), None) if is_counted else (line, 1, None)
             return
-    table, roles = open_table(path, LOG_ROLES, dialect, columns)
+    table, roles = open_table(path, known, dialect, columns)
     require_role(table, roles, "query")
     report_roles(table, roles)
     traffic = roles.get("traffic", "")
     for number, cells in table.rows():
         count = whole_count(cells[traffic], table.where(number)) if traffic in cells else 1
-        yield as_text(cells.get(roles["query"], "")), count
+        person = as_text(cells.get(roles["person"], "")) if "person" in roles else None
+        yield as_text(cells.get(roles["query"], "")), count, person
