@@ -10,6 +10,7 @@ from esstack.core import AttributeType, TextKind, TextStyle
 from esstack.core.errors import ModelError, ServerError, UsageError
 from esstack.core.languages import language_of
 from esstack.index.analysis import python_analyzer
+from esstack.index.word_forms import word_forms
 from esstack.models.cards import read_card
 
 FORMAT = 2
@@ -76,8 +77,20 @@ class IndexConfig(BaseModel, frozen=True):
         same_kinds = all(self.attributes.get(name, kind) == kind for name, kind in other.attributes.items())
         return same_kinds and self.model_dump(exclude=may_differ) == other.model_dump(exclude=may_differ)
 
+    @property
+    def has_word_forms(self) -> bool:
+        return self.format > 1 and self.analysis == "python"
+
+    @property
+    def text_attributes(self) -> list[str]:
+        """Those that have search terms."""
+        has_terms = self.format > 1 and self.text_style != "reference"
+        return [name for name, kind in self.attributes.items() if has_terms and kind == "keyword"]
+
     def terms(self, text: str, locale: str) -> str:
-        """What goes into, and is asked of, the `terms` fields."""
+        """What goes into the `terms` fields."""
+        if self.has_word_forms:
+            return word_forms(language_of(locale)).of_product(text)
         if self.analysis == "python":
             return python_analyzer(language_of(locale))(text)
         return text.lower() if self.analysis == "whitespace" else text
@@ -145,9 +158,19 @@ class IndexRecord(BaseModel, frozen=True):
         except ValidationError as error:
             raise ServerError(f"The record in the _meta of {index} is damaged: {error}") from None
         # The server merges two writers' fields, but replaces `_meta` whole, so the mapping has the last word.
-        fields = mappings.get("properties", {}).get("attributes", {}).get("properties", {})
+        fields = _properties(mappings, "attributes")
         mapped = {
             name: kind for name, field in fields.items() if (kind := ATTRIBUTE_TYPES.get(field.get("type")))
         }
-        recipe = record.recipe.model_copy(update={"attributes": record.recipe.attributes | mapped})
-        return record.model_copy(update={"recipe": recipe})
+        varying = [*record.recipe.variant_fields, *_properties(mappings, "variant_docs", "values")]
+        found = {
+            "attributes": record.recipe.attributes | mapped,
+            "variant_fields": tuple(dict.fromkeys(varying)),
+        }
+        return record.model_copy(update={"recipe": record.recipe.model_copy(update=found)})
+
+
+def _properties(mappings: dict[str, Any], *path: str) -> dict[str, Any]:
+    for name in path:
+        mappings = mappings.get("properties", {}).get(name, {})
+    return dict(mappings.get("properties", {}))
