@@ -252,6 +252,20 @@ class Stack:
         requests = {query.id: query.request(shared) for query in read_topics(text, builder.dialect)}
         return builder.pipeline.search_all(requests, top=top, until=stage)
 
+    def suggest(
+        self,
+        text: str,
+        *,
+        index: str,
+        top: int = 8,
+        filters: Sequence[str] = (),
+        locale: str = "",
+        parameters: Mapping[str, Any] | None = None,
+    ) -> list[str]:
+        """Queries that complete a half-typed text, the best first. Each has a match under these filters."""
+        request = Request.checked(text, filters=filters, locale=locale, parameters=parameters)
+        return self.builder(index).suggester.suggest(request, top)
+
     def ask(
         self,
         question: str,

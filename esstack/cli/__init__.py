@@ -17,6 +17,7 @@ from esstack.cli.sample_queries import sample_queries
 from esstack.cli.search import search
 from esstack.cli.serve import export, serve
 from esstack.cli.server import server
+from esstack.cli.suggest import suggest
 from esstack.cli.train import review_clicks, train
 from esstack.cli.tune import sweep, tune
 
@@ -27,6 +28,7 @@ from esstack.cli.tune import sweep, tune
         demo,
         ingest,
         search,
+        suggest,
         ask,
         evaluate,
         compare,

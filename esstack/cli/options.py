@@ -152,6 +152,9 @@ locale_option = click.option(
 )
 seed_option = click.option("--seed", default=42, show_default=True, help="Seed of the sample.")
 encoder_option = setting("--encoder", "Embedding model, by name or folder.", metavar="MODEL")
+query_log_option = setting(
+    "--query-log", "A search log whose popular queries are suggested first.", type=new_file
+)
 filter_option = click.option(
     "--filter",
     "filters",
@@ -250,6 +253,7 @@ stage_options = section(
     setting("--rerank-depth", "Products that the cross-encoder reads.", type=int),
     setting("--rerank-tokens", "Tokens of each query and product pair.", type=int),
     setting("--blend", "The cross-encoder's share of the final score, 0 to 1.", type=float),
+    setting("--lift", "Fields that settle near ties, as in popularity,rating^2,-price.", metavar="FIELDS"),
 )
 understanding_options = section(
     "Query understanding",

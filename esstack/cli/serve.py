@@ -24,6 +24,7 @@ judgments_option = options.judgments_option("A file of judgments.  [default: the
     help="Where the page saves grades.",
 )
 @options.setting("--click-log", "Log searches, impressions and clicks to this file.", type=options.new_file)
+@options.query_log_option
 @click.option(
     "--interleave", type=options.existing_file, help="The settings file of a rival pipeline, B, to mix in."
 )

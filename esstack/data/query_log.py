@@ -1,4 +1,4 @@
-"""Draws a query set from a search log, each query as likely as it is frequent."""
+"""Reads a search log: for a query set, each query as likely as it is frequent, and for suggestions."""
 
 import random
 import re
@@ -17,10 +17,15 @@ from esstack.data.tables.opening import open_table, report_roles, require_role
 from esstack.data.tables.streams import format_suffix, text_encoding, text_lines
 from esstack.data.tables.table import Dialect, has_header
 from esstack.data.tables.values import as_text
+from esstack.data.ubi import is_service_log, read_searches
 
 USUAL_SAMPLE = 200
 LOG_ROLES = {role: QUERY_ROLES[role] for role in ("query", "traffic")}
 EMAIL_ADDRESS = re.compile(r"[\w+-](?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2}")
+LONG_NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){6}")  # As of a telephone, a card or an order.
+FEWEST_PEOPLE = 5
+PERSON_COLUMNS = "client_id user_id customer_id visitor_id user_pseudo_id anonymous_id user customer visitor session_id session ip ip_address"
+PEOPLE_COLUMNS = "users unique_users total_users active_users visitors unique_visitors people"
 
 Searches = tuple[str, int, str | None]
 """A query, how often it was searched for, and by whom if the log tells."""
@@ -45,6 +50,28 @@ def sample_log(
             f"No query in {path.name} repeats, so it tells no frequency. Name a count with --column traffic=HEADER."
         )
     return draw(counts, size, seed)
+
+
+def popular_queries(path: Path, dialect: Dialect) -> dict[str, int]:
+    """Those that are safe to show to anyone, by how many people typed them."""
+    if not path.is_file():
+        raise DataError(f"There is no query log at {path}. Correct `query_log`, or unset it.")
+    if not path.stat().st_size:  # The service's own, before its first search.
+        return {}
+    if is_service_log(path):
+        counts = count_queries((search.text, 1, search.client) for search in read_searches(path))
+    else:
+        roles = {
+            "traffic": [*PEOPLE_COLUMNS.split(), *LOG_ROLES["traffic"]],
+            "person": PERSON_COLUMNS.split(),
+        }
+        counts = count_queries(read_log(path, dialect, None, LOG_ROLES | roles))
+    popular = {
+        q: people for q, people in counts.items() if people >= FEWEST_PEOPLE and not LONG_NUMBER.search(q)
+    }
+    if not popular:
+        log.warning("No query of %s is suggested: each needs %d different people.", path.name, FEWEST_PEOPLE)
+    return popular
 
 
 def count_queries(searches: Iterable[Searches]) -> Counter[str]:
@@ -96,7 +123,9 @@ def draw(counts: Mapping[str, int], size: int, seed: int) -> list[SampledQuery]:
     return sample
 
 
-def read_log(path: Path, dialect: Dialect, columns: Mapping[str, str] | None, known: Roles = LOG_ROLES) -> Iterator[Searches]:
+def read_log(
+    path: Path, dialect: Dialect, columns: Mapping[str, str] | None, known: Roles = LOG_ROLES
+) -> Iterator[Searches]:
     if format_suffix(path) in {".txt", ".log", ""} and not columns:
         encoding = text_encoding(path, dialect)
         if not has_header(list(islice(text_lines(path, encoding), 1)), known):

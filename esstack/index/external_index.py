@@ -78,6 +78,17 @@ class ExternalIndex(SearchIndex):
     def word_fields(self) -> list[str]:
         return [field.partition("^")[0] for field in self._indexed()]
 
+    @property
+    def name_fields(self) -> dict[str, str]:
+        searched = self.word_fields
+        named = {role: self.parts[role][0] for role in NAMING_FIELDS if role in self.parts}
+        # A field may be searched through a subfield, such as name.english.
+        return {
+            role: path
+            for role, path in named.items()
+            if any(f"{s}.".startswith(f"{path}.") for s in searched) and path not in self.unsearchable
+        }
+
     def announce(self) -> None:
         log.info("%s", self.describe())
 

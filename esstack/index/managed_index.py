@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from esstack.core import TEXT_FIELDS, AttributeType, Judgments, Product, Request
+from esstack.core import LIST_FIELDS, TEXT_FIELDS, AttributeType, Judgments, Product, Request
 from esstack.core.errors import UsageError
 from esstack.core.field_names import column_name
 from esstack.core.products import HIDDEN
@@ -32,6 +32,15 @@ class ManagedIndex(SearchIndex):
     @property
     def word_fields(self) -> list[str]:
         return list(TEXT_FIELDS)
+
+    @property
+    def name_fields(self) -> dict[str, str]:
+        return {name: name for name in ("title", *LIST_FIELDS)}
+
+    @property
+    def name_doc_values(self) -> dict[str, str]:
+        listed = {name: self.fields[name].path for name in LIST_FIELDS}
+        return {"title": "title.whole", **listed} if self.recipe.format > 1 else {}
 
     @classmethod
     def of(cls, client: Client, build: Build) -> "ManagedIndex":

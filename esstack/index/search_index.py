@@ -73,6 +73,16 @@ class SearchIndex(ABC):
 
     @property
     @abstractmethod
+    def name_fields(self) -> dict[str, str]:
+        """The searchable fields that hold the title, brand, color and category."""
+
+    @property
+    def name_doc_values(self) -> dict[str, str]:
+        """Where the same are kept whole, if they are. That is far quicker to read than a source with a vector."""
+        return {}
+
+    @property
+    @abstractmethod
     def attributes(self) -> Mapping[str, AttributeType]:
         """The fields that a product has beside its text."""
 

@@ -9,13 +9,15 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, Self
 
-from esstack.core import TEXT_FIELDS, TextKind
+from esstack.core import TEXT_FIELDS, Request, TextKind
 from esstack.core.errors import UsageError
 from esstack.core.settings import WITHOUT_LLM, Settings
 from esstack.core.settings.defaults import TextDefaults, dense_share, similarity_floor, text_defaults
+from esstack.data.query_log import popular_queries
 from esstack.data.synonym_files import read_synonyms
 from esstack.data.tables.table import Dialect
 from esstack.index.fields import find_name
+from esstack.index.requests import EVERYTHING, Json, none_of
 from esstack.index.search_index import SearchIndex
 from esstack.index.template import QueryTemplate
 from esstack.models.cards import read_card
@@ -29,13 +31,21 @@ from esstack.ranking.cross_encoder import CrossEncoderReranker, PairTruncation
 from esstack.ranking.hybrid import HybridRetriever
 from esstack.ranking.learned.features import Features
 from esstack.ranking.learned.stage import PRE_RANK, LearnedRanker
+from esstack.ranking.lift import Lift
 from esstack.ranking.llm.stage import LlmReranker
 from esstack.ranking.matching import Matcher
 from esstack.ranking.pipeline import Pipeline
 from esstack.ranking.rescoring import Rescorer, ScoreInterpolation
-from esstack.ranking.retrievers import Bm25Retriever, DenseRetriever, IndexRetriever, TemplateRetriever
+from esstack.ranking.retrievers import (
+    Bm25Retriever,
+    Browser,
+    DenseRetriever,
+    IndexRetriever,
+    TemplateRetriever,
+)
 from esstack.ranking.rules import Rules
 from esstack.ranking.stage_cache import StageCache
+from esstack.ranking.suggestions import Suggester
 from esstack.ranking.understanding.codes import Codes
 from esstack.ranking.understanding.constraints import Constraints
 from esstack.ranking.understanding.llm_rewriters import LLM_REWRITERS
@@ -75,7 +85,9 @@ class PipelineBuilder:
 
     def learning_point(self, pre_rank_depth: int | None = None) -> tuple[Pipeline, Features]:
         """The pipeline up to where a new ranker, or pre-ranker, would stand, and the features that it would get."""
-        before = self.changed(**WITHOUT_LLM, ltr=None, personal=None, rules=[], collapse=None, cap=None)
+        before = self.changed(
+            **WITHOUT_LLM, ltr=None, personal=None, lift=[], rules=[], collapse=None, cap=None
+        )
         if not pre_rank_depth:
             return replace(before.pipeline, rerankers=list(before._rerankers())), self._features()
         retrievers = self._retrievers(pre_rank_depth)
@@ -128,6 +140,26 @@ class PipelineBuilder:
     def personal(self, towers: TwoTowerModel) -> personal.PersonalReranker:
         lexical = self.changed(depth=personal.READ, rerank_depth=None).lexical()
         return personal.PersonalReranker(self.index, lexical, towers, str(self.settings.personal))
+
+    def browser(self) -> Browser:
+        return Browser(self.index, self.settings, self._lift.order() if self._lift else EVERYTHING)
+
+    @cached_property
+    def suggester(self) -> Suggester:
+        settings = self.settings
+        rules = Rules(self.index, settings.rules, None, None)
+        template = self.lexical() if settings.template else None
+
+        def blocked(request: Request) -> list[Json]:
+            # The user's own query may hide products, too.
+            unfound = [none_of([template.scoring_query(request)])] if template and request.text else []
+            return rules.clauses("block", request) + unfound
+
+        return Suggester(
+            self.index,
+            blocked,
+            popular_queries(settings.query_log, self.dialect) if settings.query_log else {},
+        )
 
     def llm(self, needed_by: str) -> Llm:
         if not self.settings.llm:
@@ -200,6 +232,8 @@ class PipelineBuilder:
             yield LearnedRanker(settings.ltr, self._features())
         if settings.personal:
             yield self.personal(TwoTowerModel.load(settings.personal))
+        if self._lift:
+            yield self._lift
         if settings.llm and settings.llm_rerank:
             yield LlmReranker(self.llm("The LLM stage"), settings)
         if settings.rules or settings.collapse or settings.cap:
@@ -222,6 +256,12 @@ class PipelineBuilder:
     def _pre_ranker(self) -> LearnedRanker | None:
         folder, depth = self.settings.pre_ranker, self.settings.depth
         return LearnedRanker(folder, self._features(depth), keeps=depth) if folder else None
+
+    @cached_property
+    def _lift(self) -> Lift | None:
+        return (
+            Lift(self.index, self.settings.lift, self.defaults.rerank_depth) if self.settings.lift else None
+        )
 
     def _features(self, pre_rank_depth: int = 0) -> Features:
         if pre_rank_depth:

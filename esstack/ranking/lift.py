@@ -1,43 +1,42 @@
 """The stage `lift`: popularity, rating, recency or stock settles near ties, with no training."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import takewhile
+from itertools import groupby, pairwise
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
 
 from esstack.core import Product, Ranking, Request, Step
 from esstack.core.errors import UsageError
-from esstack.core.field_names import PRODUCT_ROLES, column_name, match_roles
+from esstack.core.field_names import PRODUCT_ROLES, column_name
 from esstack.index.fields import Field, find_name
+from esstack.index.mappings import values_of
 from esstack.index.reading import multi_search_replies
-from esstack.index.requests import Json
+from esstack.index.requests import Json, none_of
 from esstack.index.search_index import SearchIndex
 from esstack.ranking.contracts import Reranker
 from esstack.ranking.rescoring import standardised
 
-STRENGTH, GREATEST_STRENGTH = 0.5, 1.5
-"""What the catalogue's best product gains on its worst, in standard deviations of the head's scores."""
-NEUTRAL = 0.5
-PERCENTS = range(101)
-BROWSING_STEP = 10  # Percent. Each step costs a range query.
+STRENGTH, GREATEST_STRENGTH = 0.5, 1.0
+"""What the catalogue's best product gains on its worst, in standard deviations of the incoming scores."""
+MEDIAN = 0.5
+PERCENTS = (0, 10, 25, 50, 75, 90, 99, 100)
 WRITTEN = re.compile(r"(?P<low>-?)(?P<name>[^^]+)(?:\^(?P<weight>\d{1,3}(?:\.\d{1,3})?))?")
 
 
 @dataclass(frozen=True)
 class Signal:
-    """One field of the setting. Its levels are its values as numbers, of which the higher is the better."""
+    """One field of the setting."""
 
     name: str
     field: Field
     weight: float
     prefers_low: bool
-    is_yes_or_no: bool
 
     @classmethod
     def parse(cls, text: str, fields: Mapping[str, Field]) -> Self:
@@ -55,34 +54,83 @@ class Signal:
                 f"Cannot lift by '{name}', which {reason}. This index has numbers, dates or booleans in: "
                 f"{', '.join(sorted(usable)) or 'no field'}."
             )
-        roles = match_roles(list(map(column_name, usable)), {"stock": PRODUCT_ROLES["stock"]}, {})
-        is_yes_or_no = fields[name].kind == "boolean" or column_name(name) == roles.get("stock")
-        return cls(name, fields[name], weight, bool(written["low"]), is_yes_or_no)
+        return cls(name, fields[name], weight, bool(written["low"]))
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        is_stock = self.field.kind == "number" and column_name(self.name) in PRODUCT_ROLES["stock"]
+        return is_stock or self.field.kind == "boolean"
 
     def level(self, value: Any) -> float:
+        """A number, of which the higher is the better."""
         if isinstance(value, str) and self.field.kind == "date":
             moment = datetime.fromisoformat(value)
             value = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000
-        number = float(value > 0 if self.is_yes_or_no else value)
-        return -number if self.prefers_low else number
+        return -float(value) if self.prefers_low else float(value)
 
-    def best_level(self, product: Product) -> float | None:
-        """Of its variants, if it has several."""
-        value = product.value(self.name)
-        values = value if isinstance(value, list) else [value]
-        return max((self.level(one) for one in values if one is not None), default=None)
 
-    def at_least(self, level: float) -> Json:
-        """A clause for the products that reach a level, other than the lowest."""
-        path = self.field.path
-        if self.field.kind == "boolean":
-            return {"term": {path: not self.prefers_low}}
-        if self.is_yes_or_no:
-            return {"range": {path: {"lte" if self.prefers_low else "gt": 0}}}
-        bound, value = ("lte", -level) if self.prefers_low else ("gte", level)
-        if self.field.kind == "date":
-            return {"range": {path: {bound: round(value), "format": "epoch_millis"}}}
-        return {"range": {path: {bound: value}}}
+@dataclass(frozen=True)
+class YesOrNo:
+    signal: Signal
+
+    def merit(self, values: Sequence[Any]) -> float:
+        return float(any(value > 0 for value in values) != self.signal.prefers_low)
+
+    def functions(self) -> list[Json]:
+        field = self.signal.field
+        yes = {"term": {field.path: True}} if field.kind == "boolean" else {"range": {field.path: {"gt": 0}}}
+        no = {"bool": {"filter": _has(field), "must_not": yes}}
+        return [{"filter": no if self.signal.prefers_low else yes, "weight": 1}]
+
+
+@dataclass(frozen=True)
+class Percentile:
+    """A value's place in the catalogue, so that neither its unit nor a few best-sellers decide."""
+
+    signal: Signal
+    knots: Sequence[tuple[float, float]]
+    """Rising levels, each with the share of products below it. Straight lines join them."""
+    best: str
+    """The best value, in the field's own format."""
+
+    @classmethod
+    def of(cls, signal: Signal, percentiles: Sequence[Json]) -> Self:
+        rising = [at for at in percentiles[:: -1 if signal.prefers_low else 1] if at["value"] is not None]
+        knots = [
+            (signal.level(value), fmean(abs(signal.prefers_low - at["key"] / 100) for at in equal))
+            for value, equal in groupby(rising, key=lambda at: at["value"])
+        ]
+        return cls(signal, knots or [(0, MEDIAN)], rising[-1].get("value_as_string", "") if rising else "")
+
+    def merit(self, values: Sequence[Any]) -> float:
+        return float(np.interp(max(map(self.signal.level, values)), *zip(*self.knots, strict=True)))
+
+    def functions(self) -> list[Json]:
+        """Each line is a linear decay, so the cluster need not allow scripts."""
+        field, sign = self.signal.field, -1 if self.signal.prefers_low else 1
+        (worst, least), (best, _) = self.knots[0], self.knots[-1]
+        # A decay falls on both sides of its origin, and better values may yet be added.
+        margin = round((best - worst) / 1000) + 1 if field.kind == "date" else 0
+
+        def decay(low: float, high: float) -> Json:
+            if field.kind != "date":
+                return {
+                    "origin": sign * (2 * best - worst),
+                    "offset": 2 * best - worst - high,
+                    "scale": (high - low) / 2,
+                }
+            offset, scale = round(best - high) + 1000 * margin, round((high - low) / 2) + 1
+            return {
+                "origin": f"{self.best}||{sign * margin:+d}s",
+                "offset": f"{offset}ms",
+                "scale": f"{scale}ms",
+            }
+
+        lines = [
+            {"linear": {field.path: decay(low, high)}, "weight": above - below}
+            for (low, below), (high, above) in pairwise(self.knots)
+        ]
+        return [{"filter": _has(field)} | function for function in ({"weight": least}, *lines)]
 
 
 class Lift(Reranker):
@@ -100,70 +148,54 @@ class Lift(Reranker):
         self.bonus(Product(""))
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
-        return [ranking.with_head(self._lifted(ranking)) for ranking in rankings]
+        return [ranking.then(self._lifted(ranking)) for ranking in rankings]
 
     def bonus(self, product: Product) -> float:
         """Zero for the catalogue's median product, and for one without the fields."""
-        weights = sum(signal.weight for signal in self.signals)
-        strength = min(STRENGTH * weights / len(self.signals), GREATEST_STRENGTH)
-        return strength * sum(
-            signal.weight / weights * (percentile(signal.best_level(product), levels) - NEUTRAL)
-            for signal, levels in self._quantiles.items()
-        )
+        weights = [signal.weight for signal in self.signals]
+        merits = [
+            scale.merit(values) if (values := values_of(name, product.value(name))) else MEDIAN
+            for scale in self._scales
+            for name in [scale.signal.name]
+        ]
+        return min(STRENGTH * fmean(weights), GREATEST_STRENGTH) * (fmean(merits, weights) - MEDIAN)
 
-    def browsing_clause(self) -> Json:
-        """For a page with no query: it matches every product, and its score rises in steps with the bonus."""
-        steps: list[tuple[Json, float]] = []
-        for signal, levels in self._quantiles.items():
-            has_it = {"exists": {"field": signal.field.path}}
-            steps.append(({"bool": {"must_not": has_it}}, signal.weight * NEUTRAL))
-            reached = 0.0
-            for level in dict.fromkeys(levels[::BROWSING_STEP]):
-                share = percentile(level, levels)
-                steps.append((signal.at_least(level) if reached else has_it, signal.weight * (share - reached)))
-                reached = share
-        scores = [{"constant_score": {"filter": clause, "boost": boost}} for clause, boost in steps]
-        return {"bool": {"should": scores, "filter": {"match_all": {}}}}
-
-    def browsing_sort(self) -> list[Any]:
-        """To go with `browsing_clause`. Within one of its steps the values decide, the weightiest field's first."""
-        graded = sorted((s for s in self.signals if not s.is_yes_or_no), key=lambda signal: -signal.weight)
-        return ["_score", *({s.field.path: "asc" if s.prefers_low else "desc"} for s in graded)]
+    def order(self) -> Json:
+        """For a page with no query: it matches every product, and its score rises with the bonus."""
+        functions = [
+            function | {"weight": function["weight"] * scale.signal.weight}
+            for scale in self._scales
+            for function in (
+                *scale.functions(),
+                {"filter": none_of([_has(scale.signal.field)]), "weight": MEDIAN},
+            )
+        ]
+        # Where no function applies, the score would be 1.
+        return {"function_score": {"functions": [{"weight": 0.001}, *functions], "score_mode": "sum"}}
 
     def _lifted(self, ranking: Ranking) -> Step:
-        scores = head_scores(ranking.steps[-1], self.depth)
-        lifted = {id: score + self.bonus(ranking.products[id]) for id, score in scores.items()}
-        # A tie keeps the incoming order.
-        return Step(self.name, tuple(sorted(lifted, key=lambda id: -lifted[id])), lifted)
+        """The matches that were scored last trade places. Ties keep their order."""
+        scores = next((step.scores for step in reversed(ranking.steps) if step.scores), {})
+        scores = dict(zip(scores, standardised(np.array([*scores.values()] or [0])).tolist(), strict=False))
+        lifted = {
+            product.id: scores[product.id] + self.bonus(product)
+            for product in ranking.head(self.depth)
+            if product.id in scores and ranking.is_match(product.id)
+        }
+        best_first = iter(sorted(lifted, key=lambda id: -lifted[id]))
+        return Step(self.name, tuple(next(best_first) if id in lifted else id for id in ranking.ids), lifted)
 
     @cached_property
-    def _quantiles(self) -> dict[Signal, list[float]]:
-        """The level at each percent of the whole catalogue, from the worst to the best."""
-        aggregations = {
-            str(number): {"percentiles": {"field": s.field.path, "percents": list(PERCENTS), "keyed": False}}
-            for number, s in enumerate(self.signals)
-        }
-        search = "to read the fields that lift", {"index": self.index.target}, {"size": 0, "aggs": aggregations}
-        (reply,) = multi_search_replies(self.index.client, [search])
-        found = [reply["aggregations"][number]["values"] for number in aggregations]
-        return {
-            signal: sorted(signal.level(at["value"]) for at in values if at["value"] is not None)
-            for signal, values in zip(self.signals, found, strict=True)
-        }
+    def _scales(self) -> list[YesOrNo | Percentile]:
+        def measured(signal: Signal) -> Percentile:
+            percentiles = {"field": signal.field.path, "percents": PERCENTS, "keyed": False}
+            body = {"size": 0, "aggs": {"at": {"percentiles": percentiles}}}
+            search = f"to read the values of '{signal.name}'", {"index": self.index.target}, body
+            (reply,) = multi_search_replies(self.index.client, [search])
+            return Percentile.of(signal, reply["aggregations"]["at"]["values"])
+
+        return [YesOrNo(signal) if signal.is_yes_or_no else measured(signal) for signal in self.signals]
 
 
-def percentile(level: float | None, quantiles: Sequence[float]) -> float:
-    """From 0 to 1. Equal values share the middle of their places."""
-    if level is None or not quantiles:
-        return NEUTRAL
-    return (bisect_left(quantiles, level) + bisect_right(quantiles, level)) / (2 * len(quantiles))
-
-
-def head_scores(step: Step, depth: int) -> dict[str, float]:
-    """Standardised, and as far down as the step scored. If it did not, its order stands in for scores."""
-    ids = list(takewhile(step.scores.__contains__, step.ids[:depth]))
-    if not ids:
-        return head_scores(Step.in_order(step.name, step.ids), depth) if step.ids[:depth] else {}
-    # The order is the truth: an exact match is on top whatever its score.
-    scores = np.array(sorted((step.scores[id] for id in ids), reverse=True))
-    return dict(zip(ids, standardised(scores).tolist(), strict=True))
+def _has(field: Field) -> Json:
+    return {"exists": {"field": field.path}}

@@ -110,6 +110,15 @@ def create_app(service: Service, grading: Grading, *, local: bool, workers: int)
         ]
         return schemas.RerankReply(id=str(uuid.uuid4()), results=results)
 
+    @app.get("/suggest")
+    async def suggest(query: Annotated[schemas.SuggestQuery, Query()]) -> schemas.SuggestReply:
+        """Queries that complete a half-typed text. Each has a match."""
+        request = Request(
+            query.q, query.locale, filters=tuple(query.filter), parameters=_parameters(query.param)
+        )
+        texts = await work(service.suggest, request, query.top)
+        return schemas.SuggestReply(suggestions=[schemas.Suggestion(text=text) for text in texts])
+
     @app.post("/events", status_code=204)
     async def events(event: schemas.Event) -> None:
         """Log a click, in the User Behavior Insights schema."""
@@ -194,18 +203,21 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()  # JSON can carry half of a surrogate pair.
 
 
-def _cause(problem: Any) -> str:
+def _cause(route: str, problem: Any) -> str:
     place, *path = problem["loc"]
     if place == "body" and not path:
         return "The body must be a JSON object, sent with `Content-Type: application/json`."
     if place == "query" and problem["type"] == "extra_forbidden":
-        return f"{path[0]}: no such parameter. There are: {', '.join(schemas.SearchQuery.model_fields)}"
+        known = schemas.SuggestQuery if route == "/suggest" else schemas.SearchQuery
+        return f"{path[0]}: no such parameter. There are: {', '.join(known.model_fields)}"
     return f"{'.'.join(map(str, path))}: {problem['msg']}"
 
 
-def _explain(_: Any, error: Exception) -> Response:
+def _explain(request: Any, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        return refusal(422, _encodable("; ".join(map(_cause, error.errors()[:5]))))
+        return refusal(
+            422, _encodable("; ".join(_cause(request.url.path, problem) for problem in error.errors()[:5]))
+        )
     if isinstance(error, UsageError | OutOfTimeError):
         return refusal(400 if isinstance(error, UsageError) else 503, _encodable(str(error)))
     # The cause may name the cluster's address and users, which are not the caller's business.

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 from esstack.core import MAX_HISTORY, MAX_QUERY_CHARACTERS
 from esstack.core.filters import MAX_FILTERS
 from esstack.core.settings.sections import MAX_DEPTH
+from esstack.ranking.suggestions import MOST_SUGGESTIONS
 
 Query = Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
 Name = Annotated[str, Field(min_length=1, max_length=500)]
@@ -63,6 +64,22 @@ class SearchReply(BaseModel):
     fallbacks: dict[str, str] = Field(description="The stages that kept the previous stage's order, and why.")
     query_id: str | None = Field(description="To send with clicks, when they are logged.")
     explanation: list[dict[str, Any]] | None
+
+
+class SuggestQuery(BaseModel, extra="forbid"):
+    q: str = Field("", max_length=MAX_QUERY_CHARACTERS, description="What the shopper has typed so far.")
+    filter: list[str] = Field([], max_length=MAX_FILTERS, description="As for a search.")
+    top: int = Field(8, ge=1, le=MOST_SUGGESTIONS)
+    locale: str = Field("", max_length=40)
+    param: list[Name] = Field([], max_length=50, description="`NAME=VALUE`, for the query template.")
+
+
+class Suggestion(BaseModel):
+    text: str
+
+
+class SuggestReply(BaseModel):
+    suggestions: list[Suggestion]
 
 
 class TextDocument(BaseModel):

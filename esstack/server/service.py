@@ -74,6 +74,7 @@ class Service:
                 # A template may need a parameter that only callers give.
                 with contextlib.suppress(UsageError):
                     builder.pipeline.warm_up(Request("warm up"))
+            opened[0].suggester.suggest(Request("?"))  # It reads the query log.
             self.pipelines = [
                 with_fallbacks(builder.pipeline, self._pools, self._workers) for builder in opened
             ]
@@ -108,6 +109,15 @@ class Service:
         shown = Step("", tuple({id: None for step in steps for id in step.ids[:top]}))
         (filled,) = pipeline.with_products([ranking.then(shown)], len(shown.ids))
         return replace(filled, steps=steps)
+
+    def suggest(self, request: Request, size: int) -> list[str]:
+        try:
+            return self._opened[0].suggester.suggest(request, size)
+        except RefusedError as refusal:
+            if refusal.status != 404:
+                raise
+        self.refresh()
+        return self._opened[0].suggester.suggest(request, size)
 
     def rerank(self, query: str, documents: Sequence[str], tokens: int, deadline: float) -> list[float]:
         """The cross-encoder's raw logits."""

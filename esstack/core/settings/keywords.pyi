@@ -9,6 +9,7 @@ class SettingKeywords(TypedDict, total=False):
     max_requests: int
     shown_fields: Sequence[str]
     click_log: Path | str | None
+    query_log: Path | str | None
     swap_rate: float
     rules: Sequence[Any]
     collapse: str | None
@@ -50,6 +51,7 @@ class SettingKeywords(TypedDict, total=False):
     pre_ranker: Path | str | None
     ltr: Path | str | None
     personal: Path | str | None
+    lift: Sequence[str]
     template: Path | str | None
     baseline: Path | str | None
     template_parameters: Mapping[str, Any]
@@ -62,6 +64,7 @@ class SettingKeywords(TypedDict, total=False):
     rrf_k: int
     dense_weight: float | None
     min_similarity: float | None
+    match: bool
     native_fusion: bool
     understand: Sequence[str] | None
     synonyms: Path | str | None

@@ -246,6 +246,9 @@ class RerankingSettings(Section):
     pre_ranker: Path | None = Field(None, description="Model folder from `train ltr --pre-rank`.")
     ltr: Path | None = Field(None, description="Model folder from `train ltr` or `train clicks`.")
     personal: Path | None = Field(None, description="Model folder from `train personal`.")
+    lift: Names = Field(
+        default_factory=list, description="Fields that settle near ties, as in `popularity,rating^2,-price`."
+    )
     stages: Names = Field(default_factory=list, description="Stages of your own, each as `module:Class`.")
 
 
@@ -326,6 +329,9 @@ class ServiceSettings(Section):
     )
     click_log: Path | None = Field(
         None, description="File to log searches and clicks to. Unset: none is kept."
+    )
+    query_log: Path | None = Field(
+        None, description="A search log whose popular queries are suggested first."
     )
     swap_rate: float = Field(
         0, ge=0, le=1, description="Share of searches whose first hit is swapped at random."

@@ -12,7 +12,17 @@ from esstack.core.outputs import finish_interrupted
 from esstack.core.progress import log
 
 DEFAULT_CONFIG = Path("esstack.toml")
-PATHS = ("template", "baseline", "synonyms", "ltr", "pre_ranker", "personal", "ca_cert", "click_log")
+PATHS = (
+    "template",
+    "baseline",
+    "synonyms",
+    "ltr",
+    "pre_ranker",
+    "personal",
+    "ca_cert",
+    "click_log",
+    "query_log",
+)
 """In a settings file, these start from its folder."""
 MODELS = ("encoder", "reranker")
 
