@@ -1,10 +1,12 @@
 """Finds the short queries that finish a shopper's text, in the names of products. Pure functions."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import chain, filterfalse, takewhile
+from operator import itemgetter
 
 from esstack.index.analysis import FUNCTION_WORDS, LETTER, STOP_WORDS, UNSPACED, folded, without_accents
 from esstack.index.spellings import SIGNS, path_parts
@@ -18,15 +20,16 @@ WORD = re.compile(
     rf"[{UNSPACED}]+|{LETTER}+(?:(?:['&]|(?<=\d)[.,/](?=\d)){LETTER}+)*(?:-(?={LETTER})|\++(?!\w))?"
 )
 WORD_OR_PAUSE = re.compile(rf"({WORD.pattern})|[^\s\"']")
-QUALIFIER = re.compile(f"{FOR}|{WITH}")
+PURPOSE, QUALIFIER = re.compile(FOR), re.compile(f"{FOR}|{WITH}")
 LONGEST_WORD, MOST_ADDED_WORDS = 24, 3
 REMEMBERED = 20_000
 
 # What one product's vote for a query is worth.
-NAME, WHOLE, FRAGMENT = 3.0, 2.0, 1.0
-"""A whole phrase ends with the product's kind, or where its title pauses."""
-APART = 0.5
-"""A factor, where the title has the words but not next to each other."""
+NAME, WHOLE, FRAGMENT, APART = 3.0, 2.0, 1.0, 0.25
+"""A whole phrase ends with the product's kind, or where its title pauses. Words apart are in no phrase together."""
+SHARE_OF_THE_BEST = 0.06
+ENOUGH = 3
+"""With so many queries that several products share, those of a single product are left out."""
 UNFINISHED_SHARE = 0.8
 """A phrase that goes on with the same word this often is only the start of another."""
 
@@ -59,8 +62,8 @@ class Listing:
 
     phrases: Sequence[Words]
     """Of its title and its colours."""
-    names: Sequence[Words]
-    """Its brand and its categories."""
+    brands: tuple[Words, ...]
+    categories: Sequence[Words]
     kind: Words
     """What it is, such as an area rug."""
 
@@ -91,54 +94,86 @@ class Completer:
 
     def complete(self, head: Words, start: str, listings: Sequence[Listing]) -> list[Words]:
         """The best first. The listings all have the words of `head`, and `start` begins the next word."""
-        votes, products, whole = Counter[Words](), Counter[Words](), set[Words]()
-        for listing in listings:
-            ballot = dict(sorted(self._votes(head, plain(start), listing), key=lambda vote: vote[1]))
-            votes.update(ballot)
-            products.update(ballot.keys())
-            whole.update(query for query, vote in ballot.items() if vote >= WHOLE)
+        ballots = [dict(sorted(self._votes(head, plain(start), one), key=itemgetter(1))) for one in listings]
+        products = Counter(chain.from_iterable(ballots))
         unfinished = {q[:-1] for q in products if products[q] >= UNFINISHED_SHARE * products[q[:-1]]}
-        ranked = sorted((q for q in votes if self.may_end(q[-1])), key=lambda q: (-votes[q], len(q), q))
-        sound = [q for q in ranked if q in whole or (products[q] > 1 and q not in unfinished)]
-        return sound or [q for q in ranked if len(q) == len(head) + 1]
+        of_brand = Counter(listing.brands for listing in listings)
+        votes: defaultdict[Words, list[float]] = defaultdict(list)
+        for listing, ballot in zip(listings, ballots, strict=True):
+            sound = {
+                query: vote
+                for query, vote in ballot.items()
+                if self.may_end(query[-1])
+                and (
+                    vote >= WHOLE
+                    or len(query) == len(head) + 1
+                    or (
+                        products[query] > 1
+                        and query not in unfinished
+                        and len(query) <= len(head) + MOST_ADDED_WORDS
+                    )
+                )
+            }
+            with_kind = {
+                query + listing.kind: min(vote, FRAGMENT)
+                for query, vote in sound.items()
+                if len(query) < len(head) + MOST_ADDED_WORDS
+                and products[query] > 1
+                and query not in listing.categories
+                and (vote > APART or query not in unfinished)
+                and self._lacking(query, listing.kind) == listing.kind
+            }
+            # One brand's many like products are no sign that shoppers call them so.
+            weight = of_brand[listing.brands] ** -0.5 if listing.brands else 1
+            for query, vote in (with_kind | sound).items():
+                votes[query].append(weight * vote)
+        least = SHARE_OF_THE_BEST * max(map(sum, votes.values()), default=0)
+        ranked = sorted(
+            (q for q in votes if sum(votes[q]) >= least), key=lambda q: (-sum(votes[q]), len(q), q)
+        )
+        shared = [query for query in ranked if len(votes[query]) > 1]
+        return shared if len(shared) >= ENOUGH else ranked
 
     def _votes(self, head: Words, start: str, listing: Listing) -> Iterator[tuple[Words, float]]:
-        has_hyphen = bool(head) and head[-1].endswith("-")
-        for name in () if has_hyphen else listing.names:
-            if any(plain(word).startswith(start) for word in self._lacking(head, name)):
-                yield (*self._lacking(name, head), *name), NAME * (APART if head else 1)
+        at = len(head)
+        for name in (*listing.brands, *listing.categories):
+            if len(name) > at and plain(name[at]).startswith(start) and all(map(self._is_same, name, head)):
+                yield name, NAME
+            elif not head and name in listing.categories and plain(name[-1]).startswith(start):
+                yield name, FRAGMENT
         if not (head or start):
             return
-        before = self._stem(head[-1]) if head else None
+        # Any word may follow "case for", but not "t-" or "no".
+        is_open = bool(head) and not head[-1].endswith("-") and not all(map(self._joins, head))
+        kind = self._lacking(head, listing.kind)
+        if is_open and kind and plain(kind[0]).startswith(start):
+            yield head + kind, WHOLE
+        is_open = is_open and not self._lacking(
+            sum((*listing.phrases, *listing.brands), ()), tuple(filterfalse(self._joins, head))
+        )
         for phrase in listing.phrases:
             for at, word in enumerate(phrase):
-                if not plain(word).startswith(start) or (
-                    self._joins(word) and not (head and start in ("", word))
-                ):
-                    continue
-                follows = at > 0 and self._stem(phrase[at - 1]) == before
-                if follows or not head or (not has_hyphen and (start or word in listing.kind[:1])):
-                    fit = 1 if follows or not head or word in listing.kind else APART
-                    for query, vote in self._longer(head, phrase[at:], listing.kind):
-                        yield query, fit * vote
+                if plain(word).startswith(start):
+                    if (at and self._is_same(phrase[at - 1], head[-1])) if head else not self._joins(word):
+                        yield from self._longer(head, phrase[at:], listing.kind)
+                    elif is_open and start and not self._joins(word):
+                        yield from (
+                            (q, APART) for q, _ in self._longer(head, phrase[at : at + 2], listing.kind)
+                        )
 
     def _longer(self, query: Words, rest: Words, kind: Words) -> Iterator[tuple[Words, float]]:
-        """With the first of the rest, with those that follow it, and with the product's kind."""
-        for at, word in enumerate(rest[:MOST_ADDED_WORDS]):
-            if (at and self._joins(word)) or not self._lacking(query, (word,)):
+        """With one word of the rest after another. The longest only tells whether the one before is unfinished."""
+        for count, word in enumerate(rest[: MOST_ADDED_WORDS + 1], 1):
+            if (count > 1 and self._joins(word)) or not self._lacking(query, (word,)):
                 return
             query += (word,)
+            is_whole = count <= MOST_ADDED_WORDS and (word in kind[-1:] or count == len(rest))
+            yield query, WHOLE if is_whole else FRAGMENT
             if word in kind[-1:]:
-                yield query, WHOLE
                 return
-            yield query, WHOLE if at + 1 == len(rest) else FRAGMENT
-            if (
-                kind
-                and at + 1 < MOST_ADDED_WORDS
-                and self.may_end(word)
-                and self._lacking(query, kind) == kind
-            ):
-                yield query + kind, FRAGMENT
+
+    def _is_same(self, word: str, typed: str) -> bool:
+        return self._stem(word) == self._stem(typed) and word.endswith("-") >= typed.endswith("-")
 
     def _lacking(self, query: Words, words: Words) -> Words:
         """Those of the words that the query does not have."""
@@ -146,23 +181,25 @@ class Completer:
         return tuple(word for word in words if self._stem(word) not in stems)
 
     def _listing(self, title: str, brands: Words, colors: Words, categories: Words) -> Listing:
-        makers = [words for brand in brands if (words := words_of(brand))]
-        classes = [name for path in categories for name in phrases_of(path_parts(path)[-1])]
+        makers = tuple(filter(None, map(words_of, brands)))
+        classes = [phrases_of(path_parts(path)[-1]) for path in categories]
         phrases = phrases_of(title)
-        lead = next((phrase for phrase in phrases if phrase not in makers), ())
+        kind = self._kind(
+            next((phrase for phrase in phrases if phrase not in makers), ()), list(chain(*classes))
+        )
         phrases += [phrase for color in colors for phrase in phrases_of(color)]
-        return Listing(phrases, makers + classes, self._kind(lead, classes))
+        return Listing(phrases, makers, [names[0] for names in classes if names], kind)
 
     def _kind(self, title: Words, categories: Sequence[Words]) -> Words:
         """The subject of a category, if the title has it, and else its own. With the word that belongs to it."""
-        title = title[: next((at for at, word in enumerate(title) if at and QUALIFIER.fullmatch(word)), None)]
+        title = tuple(takewhile(lambda word: not PURPOSE.fullmatch(word), title))
         stems = list(map(self._stem, title))
-        subjects = (self._subject(words) for words in (*reversed(categories), title))
+        subjects = map(self._subject, (*reversed(categories), title))
         end = next((stems.index(subject) + 1 for subject in subjects if subject in stems), 0)
         pair = title[:end][-2:]
-        is_compound = pair and (
-            pair[0].endswith("-") or any(not self._lacking(name, pair) for name in categories)
-        )
+        if not pair or not self.may_end(pair[-1]):
+            return ()
+        is_compound = pair[0].endswith("-") or any(not self._lacking(name, pair) for name in categories)
         return pair if is_compound else pair[-1:]
 
     def _find_subject(self, words: Words) -> str | None:

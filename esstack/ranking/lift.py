@@ -103,7 +103,8 @@ class Percentile:
         return cls(signal, knots or [(0, MEDIAN)], rising[-1].get("value_as_string", "") if rising else "")
 
     def merit(self, values: Sequence[Any]) -> float:
-        return float(np.interp(max(map(self.signal.level, values)), *zip(*self.knots, strict=True)))
+        levels, shares = zip(*self.knots, strict=True)
+        return float(np.interp(max(map(self.signal.level, values)), levels, shares))
 
     def functions(self) -> list[Json]:
         """Each line is a linear decay, so the cluster need not allow scripts."""
@@ -126,7 +127,7 @@ class Percentile:
                 "scale": f"{scale}ms",
             }
 
-        lines = [
+        lines: list[Json] = [
             {"linear": {field.path: decay(low, high)}, "weight": above - below}
             for (low, below), (high, above) in pairwise(self.knots)
         ]

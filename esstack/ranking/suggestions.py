@@ -62,6 +62,8 @@ class Suggester:
             return []
         if FINISHED.search(request.text):
             typed += ("",)
+        elif request.text.endswith("&"):
+            typed = (*typed[:-1], f"{typed[-1]}&")
         elif request.text.endswith("-"):
             typed = (*typed[:-1], f"{typed[-1]}-", "")
         head, start, words = typed[:-1], typed[-1], completer(self.index.language(request.locale))
@@ -108,9 +110,13 @@ class Suggester:
 
     def _sample(self, request: Request, head: Words, start: str) -> Json:
         index = self.index
-        clauses = [index.having(written(head), request.locale, ["names"])] if head else []
+        clauses = [index.having(written(head), request.locale)] if head else []
         if start:
             clauses.append(any_of([self._beginning_with(start, path) for path in self._searched.values()]))
+        query = self._visible(request, "", clauses)
+        if head:  # Those that only mention the words come last, as a charger does that fits an iPhone.
+            named = index.having(written(head), request.locale, ["names"])
+            query["bool"]["should"] = {"constant_score": {"filter": named}}
         # The first matches would all be of one kind, where the catalogue was loaded in order.
         shuffled = {
             "query": self._visible(request, "", clauses),
@@ -126,16 +132,16 @@ class Suggester:
         }
 
     def _beginning_with(self, start: str, path: str) -> Json:
-        if STARTS_UNSPACED.match(start):
-            return {"match_phrase_prefix": {path: start}}
-        letters = [f"[{c}{_accented().get(c, '')}]" for c in plain(start) if c.isalnum()]
+        if STARTS_UNSPACED.match(start) or not plain(start).isalnum():  # The field's analyzer may split it.
+            return {"match_bool_prefix": {path: {"query": start, "operator": "and"}}}
+        letters = [f"[{letter}{_accented().get(letter, '')}]" for letter in plain(start)]
         # Someone's own analyzer may have cut "charging" to "charg", and made "batteri" of "battery".
         kept = (
             len(letters)
             if self.index.keeps_words_whole
             else max(SHORTEST_STEM, len(letters) - LONGEST_ENDING)
         )
-        return {"regexp": {path: {"value": "".join(letters[:kept]) + ".*"}}}
+        return {"regexp": {path: "['’]?".join(letters[:kept]) + ".*"}}
 
     def _listing(self, hit: Json, words: Completer) -> Listing:
         names = {name: hit.get("fields", {}).get(path, ()) for name, path in self._read.items()}
