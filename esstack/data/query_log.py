@@ -24,7 +24,9 @@ LOG_ROLES = {role: QUERY_ROLES[role] for role in ("query", "traffic")}
 EMAIL_ADDRESS = re.compile(r"[\w+-](?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2}")
 LONG_NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){6}")  # As of a telephone, a card or an order.
 FEWEST_PEOPLE = 5
-PERSON_COLUMNS = "client_id user_id customer_id visitor_id user_pseudo_id anonymous_id user customer visitor session_id session ip ip_address"
+PERSON_COLUMNS = (
+    "client_id user_id customer_id visitor_id user_pseudo_id anonymous_id user session_id session ip"
+)
 PEOPLE_COLUMNS = "users unique_users total_users active_users visitors unique_visitors people"
 
 Searches = tuple[str, int, str | None]

@@ -16,7 +16,7 @@ from esstack.data.cleaning import clean
 from esstack.index.connection import Client
 from esstack.index.external_mapping import ExternalMapping
 from esstack.index.reading import multi_search, scan
-from esstack.index.requests import Json, filtered, multi_match, word_match
+from esstack.index.requests import NOTHING, Json, any_of, filtered, multi_match, word_match
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.template import load_templates
 from esstack.index.terms import NAMING_FIELDS
@@ -24,6 +24,7 @@ from esstack.index.word_forms import QueryWord
 
 GENTLE_RATE = 10  # Queries a second, since the index may be serving shoppers.
 CHECKED_DOCUMENTS = 6
+SHORTEST_STEM, LONGEST_ENDING = 5, 3
 # Lower than for esstack's own indices, since the text that was embedded can only be guessed.
 SAME_MODEL_COSINE = 0.9
 
@@ -127,6 +128,15 @@ class ExternalIndex(SearchIndex):
         return word_match(
             word.text, [path for name in fields for path in groups.get(name, [name])] or self.word_fields
         )
+
+    def with_beginning(self, start: str, locale: str) -> Json:
+        # An analyzer may drop "a" as a stop word, and have cut "charging" to "charg".
+        stem = start[: max(SHORTEST_STEM, len(start) - LONGEST_ENDING)]
+        cut = [
+            {"prefix": {path: {"value": stem, "case_insensitive": True}}}
+            for path in self.name_fields.values()
+        ]
+        return any_of([super().with_beginning(start, locale), *cut]) if cut else NOTHING
 
     def field_queries(self, request: Request) -> dict[str, Json]:
         return {field: multi_match(request.text, [field]) for field in self.word_fields}

@@ -8,17 +8,21 @@ from esstack.core import LIST_FIELDS, TEXT_FIELDS, AttributeType, Judgments, Pro
 from esstack.core.errors import UsageError
 from esstack.core.field_names import column_name
 from esstack.core.products import HIDDEN
+from esstack.index.analysis import without_accents
 from esstack.index.builds import Build
 from esstack.index.connection import Client
 from esstack.index.fields import VARIANT_DOCS, VARYING
 from esstack.index.mappings import CATEGORY_PATHS, PRODUCT_FIELDS, filterable_fields, to_product
 from esstack.index.reading import get_sources, scan
 from esstack.index.record import IndexConfig
-from esstack.index.requests import Json
+from esstack.index.requests import Json, any_of
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.stored_judgments import load_judgments
 from esstack.index.term_queries import TermQueries, original_text_query
+from esstack.index.terms import term_path
 from esstack.index.word_forms import QueryWord
+
+SHORTEST_STEM = 3
 
 
 @dataclass
@@ -65,6 +69,10 @@ class ManagedIndex(SearchIndex):
         return self.recipe.analysis != "server"
 
     @property
+    def has_word_forms(self) -> bool:
+        return self.recipe.has_word_forms
+
+    @property
     def variant_fields(self) -> Sequence[str]:
         return self.recipe.variant_fields
 
@@ -95,6 +103,14 @@ class ManagedIndex(SearchIndex):
 
     def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
         return self._terms(locale).with_word(word, fields)
+
+    def with_beginning(self, start: str, locale: str) -> Json:
+        as_written = super().with_beginning(start, locale)
+        if len(start) < SHORTEST_STEM or not start.isalpha():
+            return as_written
+        # The terms have no accents, but neither have they endings.
+        stem = {"prefix": {term_path("title", self.language(locale)): without_accents(start)}}
+        return any_of([as_written, stem, self.having(start, locale, ["names"])])
 
     def with_code(self, beginning: str, locale: str) -> Json:
         return self._terms(locale).with_code(beginning)

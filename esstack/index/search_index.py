@@ -107,6 +107,11 @@ class SearchIndex(ABC):
         """A clause for the products that have all of the text's words."""
         return all_of([self.with_word(word, locale, fields) for word in self.words_of(text, locale)])
 
+    def with_beginning(self, start: str, locale: str) -> Json:
+        """For those with a word in `name_fields` that begins so. Each field analyses it in its own way."""
+        fields = list(self.name_fields.values())
+        return {"multi_match": {"query": start, "fields": fields, "type": "bool_prefix", "operator": "and"}}
+
     def with_code(self, beginning: str, locale: str) -> Json:
         """For the products that have a code, or a part of one, which begins so. It has no separators."""
         return NOTHING
@@ -146,6 +151,11 @@ class SearchIndex(ABC):
 
     @property
     def is_stemmed_in_python(self) -> bool:
+        return False
+
+    @property
+    def has_word_forms(self) -> bool:
+        """Whether `having` is known to find a product by any word of its text."""
         return False
 
     @property

@@ -45,6 +45,7 @@ from esstack.ranking.retrievers import (
 )
 from esstack.ranking.rules import Rules
 from esstack.ranking.stage_cache import StageCache
+from esstack.ranking.storefront import Storefront
 from esstack.ranking.suggestions import Suggester
 from esstack.ranking.understanding.codes import Codes
 from esstack.ranking.understanding.constraints import Constraints
@@ -72,6 +73,20 @@ class PipelineBuilder:
             find_name(name, self.index.fields)
         stages = self._own_retrievers, list(self._rerankers()), list(self._rewriters())
         return reduce(Pipeline.with_stage, self._own_stages(), Pipeline(self.index, *stages, self.cache))
+
+    @cached_property
+    def storefront(self) -> Storefront:
+        browsing = Pipeline(self.index, [self.browser()], [self.rules] if self.rules else [])
+        return Storefront(self.pipeline, browsing)
+
+    @cached_property
+    def rules(self) -> Rules | None:
+        settings = self.settings
+        if not (settings.rules or settings.collapse or settings.cap):
+            return None
+        rules = Rules(self.index, settings.rules, settings.collapse, settings.cap)
+        rules.warn_of_idle_rules()
+        return rules
 
     def changed(self, **changes: Any) -> Self:
         return replace(self, settings=self.settings.changed(**changes)) if changes else self
@@ -146,14 +161,13 @@ class PipelineBuilder:
 
     @cached_property
     def suggester(self) -> Suggester:
-        settings = self.settings
-        rules = Rules(self.index, settings.rules, None, None)
+        settings, rules = self.settings, self.rules
         template = self.lexical() if settings.template else None
 
         def blocked(request: Request) -> list[Json]:
             # The user's own query may hide products, too.
             unfound = [none_of([template.scoring_query(request)])] if template and request.text else []
-            return rules.clauses("block", request) + unfound
+            return [*(rules.clauses("block", request) if rules else ()), *unfound]
 
         return Suggester(
             self.index,
@@ -236,10 +250,8 @@ class PipelineBuilder:
             yield self._lift
         if settings.llm and settings.llm_rerank:
             yield LlmReranker(self.llm("The LLM stage"), settings)
-        if settings.rules or settings.collapse or settings.cap:
-            rules = Rules(index, settings.rules, settings.collapse, settings.cap)
-            rules.warn_of_idle_rules()
-            yield rules
+        if self.rules:
+            yield self.rules
 
     def _own_stages(self) -> Iterator[Any]:
         for name in self.settings.stages:

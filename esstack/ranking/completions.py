@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain, filterfalse, takewhile
@@ -15,6 +15,8 @@ from esstack.index.word_forms import LETTERS, word_forms
 
 Words = tuple[str, ...]
 """In lower case. A word keeps the hyphen that joins it to the next."""
+Ballot = dict[Words, float]
+"""One product's votes."""
 
 WORD = re.compile(
     rf"[{UNSPACED}]+|{LETTER}+(?:(?:['&]|(?<=\d)[.,/](?=\d)){LETTER}+)*(?:-(?={LETTER})|\++(?!\w))?"
@@ -52,6 +54,16 @@ def words_of(text: str) -> Words:
     return sum(phrases_of(text), ())
 
 
+def typed_words(text: str) -> Words:
+    """The last is only begun, and empty after a space. Nothing, if the text is only punctuation."""
+    words, end = words_of(text), text[-1:]
+    if not words:
+        return () if text.strip() else ("",)
+    if end == "-":
+        return *words[:-1], f"{words[-1]}-", ""
+    return (*words, "") if end.isspace() or end == "," else (*words[:-1], words[-1] + "&" * (end == "&"))
+
+
 def written(words: Iterable[str]) -> str:
     return " ".join(words).replace("- ", "-")
 
@@ -82,12 +94,13 @@ class Completer:
         self._joins = remembered(lambda word: word in self._stop_words or bool(QUALIFIER.fullmatch(word)))
         self._subject, self.listing = remembered(self._find_subject), remembered(self._listing)
 
-    def distinct(self, queries: Iterable[Words]) -> list[Words]:
+    def distinct(self, queries: Iterable[Words]) -> Iterator[Words]:
         """The first of those that differ only in inflection, stop words or order."""
-        firsts: dict[frozenset[str], Words] = {}
+        seen = set()
         for query in queries:
-            firsts.setdefault(frozenset(self._stem(word) for word in query if not self._joins(word)), query)
-        return list(firsts.values())
+            if (meaning := frozenset(map(self._stem, filterfalse(self._joins, query)))) not in seen:
+                seen.add(meaning)
+                yield query
 
     def may_end(self, word: str) -> bool:
         return not self._joins(word) and not word.endswith("-") and len(word) <= LONGEST_WORD
@@ -97,35 +110,13 @@ class Completer:
         ballots = [dict(sorted(self._votes(head, plain(start), one), key=itemgetter(1))) for one in listings]
         products = Counter(chain.from_iterable(ballots))
         unfinished = {q[:-1] for q in products if products[q] >= UNFINISHED_SHARE * products[q[:-1]]}
+        phrases = {query for query in products if products[query] > 1 and query not in unfinished}
         of_brand = Counter(listing.brands for listing in listings)
         votes: defaultdict[Words, list[float]] = defaultdict(list)
         for listing, ballot in zip(listings, ballots, strict=True):
-            sound = {
-                query: vote
-                for query, vote in ballot.items()
-                if self.may_end(query[-1])
-                and (
-                    vote >= WHOLE
-                    or len(query) == len(head) + 1
-                    or (
-                        products[query] > 1
-                        and query not in unfinished
-                        and len(query) <= len(head) + MOST_ADDED_WORDS
-                    )
-                )
-            }
-            with_kind = {
-                query + listing.kind: min(vote, FRAGMENT)
-                for query, vote in sound.items()
-                if len(query) < len(head) + MOST_ADDED_WORDS
-                and products[query] > 1
-                and query not in listing.categories
-                and (vote > APART or query not in unfinished)
-                and self._lacking(query, listing.kind) == listing.kind
-            }
-            # One brand's many like products are no sign that shoppers call them so.
+            # One brand's many like products are little sign that shoppers call them so.
             weight = of_brand[listing.brands] ** -0.5 if listing.brands else 1
-            for query, vote in (with_kind | sound).items():
+            for query, vote in self._sound(ballot, phrases, listing, len(head)).items():
                 votes[query].append(weight * vote)
         least = SHARE_OF_THE_BEST * max(map(sum, votes.values()), default=0)
         ranked = sorted(
@@ -134,32 +125,43 @@ class Completer:
         shared = [query for query in ranked if len(votes[query]) > 1]
         return shared if len(shared) >= ENOUGH else ranked
 
+    def _sound(self, ballot: Ballot, phrases: Set[Words], listing: Listing, typed: int) -> Ballot:
+        """The queries that can stand alone, and the short ones again with the product's kind."""
+        sound, with_kind = {}, {}
+        for query, vote in ballot.items():
+            added = len(query) - typed
+            is_phrase = query in phrases and added <= MOST_ADDED_WORDS
+            if self.may_end(query[-1]) and (vote >= WHOLE or added == 1 or is_phrase):
+                sound[query] = vote
+                lacks_kind = (
+                    self._lacking(query, listing.kind) == listing.kind and query not in listing.categories
+                )
+                if lacks_kind and added < MOST_ADDED_WORDS and (is_phrase or vote > APART):
+                    with_kind[query + listing.kind] = min(vote, FRAGMENT)
+        return with_kind | sound
+
     def _votes(self, head: Words, start: str, listing: Listing) -> Iterator[tuple[Words, float]]:
-        at = len(head)
         for name in (*listing.brands, *listing.categories):
-            if len(name) > at and plain(name[at]).startswith(start) and all(map(self._is_same, name, head)):
+            following = name[len(head) :]
+            if following and plain(following[0]).startswith(start) and all(map(self._is_same, name, head)):
                 yield name, NAME
             elif not head and name in listing.categories and plain(name[-1]).startswith(start):
                 yield name, FRAGMENT
-        if not (head or start):
-            return
-        # Any word may follow "case for", but not "t-" or "no".
+        # Any of the product's words may follow "case for", but not "t-" or "no".
         is_open = bool(head) and not head[-1].endswith("-") and not all(map(self._joins, head))
-        kind = self._lacking(head, listing.kind)
-        if is_open and kind and plain(kind[0]).startswith(start):
+        if is_open and (kind := self._lacking(head, listing.kind)) and plain(kind[0]).startswith(start):
             yield head + kind, WHOLE
-        is_open = is_open and not self._lacking(
-            sum((*listing.phrases, *listing.brands), ()), tuple(filterfalse(self._joins, head))
-        )
-        for phrase in listing.phrases:
+        for phrase in listing.phrases if head or start else ():
             for at, word in enumerate(phrase):
-                if plain(word).startswith(start):
-                    if (at and self._is_same(phrase[at - 1], head[-1])) if head else not self._joins(word):
-                        yield from self._longer(head, phrase[at:], listing.kind)
-                    elif is_open and start and not self._joins(word):
-                        yield from (
-                            (q, APART) for q, _ in self._longer(head, phrase[at : at + 2], listing.kind)
-                        )
+                if not plain(word).startswith(start):
+                    continue
+                if (at and self._is_same(phrase[at - 1], head[-1])) if head else not self._joins(word):
+                    yield from self._longer(head, phrase[at:], listing.kind)
+                elif is_open and start and not self._joins(word) and self._is_named(head, listing):
+                    yield from ((query, APART) for query, _ in self._longer(head, phrase[at : at + 2], ()))
+
+    def _is_named(self, head: Words, listing: Listing) -> bool:
+        return all(map(self._joins, self._lacking(sum((*listing.phrases, *listing.brands), ()), head)))
 
     def _longer(self, query: Words, rest: Words, kind: Words) -> Iterator[tuple[Words, float]]:
         """With one word of the rest after another. The longest only tells whether the one before is unfinished."""
@@ -180,10 +182,10 @@ class Completer:
         stems = set(map(self._stem, query))
         return tuple(word for word in words if self._stem(word) not in stems)
 
-    def _listing(self, title: str, brands: Words, colors: Words, categories: Words) -> Listing:
+    def _listing(self, titles: Words, brands: Words, colors: Words, categories: Words) -> Listing:
         makers = tuple(filter(None, map(words_of, brands)))
         classes = [phrases_of(path_parts(path)[-1]) for path in categories]
-        phrases = phrases_of(title)
+        phrases = phrases_of(" | ".join(titles))
         kind = self._kind(
             next((phrase for phrase in phrases if phrase not in makers), ()), list(chain(*classes))
         )

@@ -1,37 +1,25 @@
 """Query suggestions for a search box: what many people searched for, then what the matching products are called."""
 
-import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from heapq import nsmallest
+from itertools import islice
 
 from esstack.core import LIST_FIELDS, Request, check_query
 from esstack.core.errors import UsageError
-from esstack.index.analysis import STARTS_UNSPACED
 from esstack.index.reading import multi_search_replies
-from esstack.index.requests import Json, any_of
+from esstack.index.requests import EVERYTHING, Json
 from esstack.index.search_index import SearchIndex
-from esstack.ranking.completions import (
-    REMEMBERED,
-    Completer,
-    Listing,
-    Words,
-    completer,
-    plain,
-    words_of,
-    written,
-)
+from esstack.ranking.completions import Words, completer, plain, typed_words, words_of, written
 
 MOST_SUGGESTIONS = 50
 MOST_WORDS, MOST_CHARACTERS = 8, 80
-SAMPLE, SAMPLED_FROM = 60, 10_000
+SAMPLE, SAMPLED_FROM = 60, 5000
 """So many products are read, drawn at random from at most so many matches on each shard."""
-CHECKED_PER_SUGGESTION = 2
-SHORTEST_STEM, LONGEST_ENDING = 4, 3
-FINISHED = re.compile(r"(?:^|[\s,])$")
+LOGGED_PER_SUGGESTION = 2
+REMEMBERED_PREFIXES = 10_000
 
 
 class Suggester:
@@ -40,12 +28,15 @@ class Suggester:
     ) -> None:
         """`blocked` gives clauses for the products that a search does not show. `logged` counts people by query."""
         self.index, self.blocked = index, blocked
-        self._searched, self._read = index.name_fields, index.name_doc_values or index.name_fields
+        self._paths = index.name_doc_values or index.name_fields
         queries = ((words_of(text), count) for text, count in logged.items() if len(text) <= MOST_CHARACTERS)
         self._logged = sorted(
             (_key(words), -count, words) for words, count in queries if 0 < len(words) <= MOST_WORDS
         )
-        self._most_popular = lru_cache(maxsize=REMEMBERED)(self._find_most_popular)
+        self._most_popular = lru_cache(maxsize=REMEMBERED_PREFIXES)(self._find_most_popular)
+
+    def warm_up(self) -> None:
+        completer(self.index.language())
 
     def suggest(self, request: Request, size: int = 8) -> list[str]:
         """Each has all of its words in one product that the request may see."""
@@ -53,30 +44,18 @@ class Suggester:
             raise UsageError(f"top must be from 1 to {MOST_SUGGESTIONS}, not {size}.")
         if request.text.strip():
             check_query(request.text)
-        typed = words_of(request.text)
-        if (
-            len(request.text) > MOST_CHARACTERS
-            or len(typed) > MOST_WORDS
-            or (request.text.strip() and not typed)
-        ):
+        typed = typed_words(request.text) if len(request.text) <= MOST_CHARACTERS else ()
+        if not 0 < len(typed) <= MOST_WORDS:
             return []
-        if FINISHED.search(request.text):
-            typed += ("",)
-        elif request.text.endswith("&"):
-            typed = (*typed[:-1], f"{typed[-1]}&")
-        elif request.text.endswith("-"):
-            typed = (*typed[:-1], f"{typed[-1]}-", "")
         head, start, words = typed[:-1], typed[-1], completer(self.index.language(request.locale))
-        logged = [
-            q for q in self._most_popular(_key(typed), CHECKED_PER_SUGGESTION * size) if words.may_end(q[-1])
-        ]
+        popular = self._most_popular(_key(typed), LOGGED_PER_SUGGESTION * size)
+        logged = [query for query in popular if words.may_end(query[-1])]
         sample, *checks = self._ask(
             request, [self._sample(request, head, start), *self._checks(request, logged)]
         )
         logged = _matching(logged, checks)
-        listings = [self._listing(hit, words) for hit in sample.get("hits", {}).get("hits", [])]
-        found = words.distinct([*logged, *words.complete(head, start, listings)][: 4 * size])
-        found = found[:size]
+        listings = [words.listing(*self._names(hit)) for hit in sample.get("hits", {}).get("hits", [])]
+        found = list(islice(words.distinct([*logged, *words.complete(head, start, listings)]), size))
         doubtful = [query for query in found if query not in logged and not self._is_certain(request, query)]
         confirmed = _matching(doubtful, self._ask(request, self._checks(request, doubtful)))
         return [written(query) for query in found if query in confirmed or query not in doubtful]
@@ -86,68 +65,49 @@ class Suggester:
         return [words for *_, words in nsmallest(size, self._logged[first:end], key=lambda entry: entry[1])]
 
     def _is_certain(self, request: Request, query: Words) -> bool:
-        """Whether the product that it came from must match it. A number may be read with the next word as its unit."""
-        has_number = any(word[0].isdigit() for word in query)
-        same_blocks = self.blocked(replace(request, text=written(query))) == self.blocked(
-            replace(request, text="")
-        )
-        return self.index.keeps_words_whole and same_blocks and not has_number
+        """Whether the product that it came from must match it. A number may take the next word for its unit."""
+        blocked = self.blocked(replace(request, text=written(query)))
+        is_plain = self.index.has_word_forms and not any(word[0].isdigit() for word in query)
+        return is_plain and blocked == self.blocked(replace(request, text=""))
 
-    def _visible(self, request: Request, text: str, clauses: Sequence[Json]) -> Json:
+    def _visible(self, request: Request, text: str, *clauses: Json) -> Json:
         blocked = self.blocked(replace(request, text=text))
-        return {"bool": {"filter": [*clauses, *self.index.restrictions(request)], "must_not": blocked}}
+        return {"filter": [*clauses, *self.index.restrictions(request)], "must_not": blocked}
 
     def _checks(self, request: Request, queries: Sequence[Words]) -> list[Json]:
+        any_one = {"size": 0, "track_total_hits": 1, "terminate_after": 1}
         return [
-            {
-                "query": self._visible(request, text, [self.index.having(text, request.locale)]),
-                "size": 0,
-                "track_total_hits": 1,
-                "terminate_after": 1,
-            }
+            {"query": {"bool": self._visible(request, text, self.index.having(text, request.locale))}}
+            | any_one
             for text in map(written, queries)
         ]
 
     def _sample(self, request: Request, head: Words, start: str) -> Json:
-        index = self.index
-        clauses = [index.having(written(head), request.locale)] if head else []
-        if start:
-            clauses.append(any_of([self._beginning_with(start, path) for path in self._searched.values()]))
-        query = self._visible(request, "", clauses)
-        if head:  # Those that only mention the words come last, as a charger does that fits an iPhone.
-            named = index.having(written(head), request.locale, ["names"])
-            query["bool"]["should"] = {"constant_score": {"filter": named}}
+        index, locale = self.index, request.locale
+        begun = index.with_beginning(start, locale) if start else EVERYTHING
+        query = self._visible(request, "", begun, index.having(written(head), locale))
+        if head:  # Products that only mention these words come last, such as a charger that fits an iPhone.
+            query["should"] = {"constant_score": {"filter": index.having(written(head), locale, ["names"])}}
         # The first matches would all be of one kind, where the catalogue was loaded in order.
         shuffled = {
-            "query": self._visible(request, "", clauses),
+            "query": {"bool": query},
             "random_score": {"seed": 0, "field": "_seq_no"},
+            "boost_mode": "sum",
         }
         return {
-            "query": {"function_score": shuffled | {"boost_mode": "replace"}},
+            "query": {"function_score": shuffled},
             "size": SAMPLE,
             "terminate_after": SAMPLED_FROM,
             "track_total_hits": False,
             "stored_fields": "_none_" if index.name_doc_values else [],
-            "docvalue_fields" if index.name_doc_values else "fields": list(self._read.values()),
+            "docvalue_fields" if index.name_doc_values else "fields": list(self._paths.values()),
         }
 
-    def _beginning_with(self, start: str, path: str) -> Json:
-        if STARTS_UNSPACED.match(start) or not plain(start).isalnum():  # The field's analyzer may split it.
-            return {"match_bool_prefix": {path: {"query": start, "operator": "and"}}}
-        letters = [f"[{letter}{_accented().get(letter, '')}]" for letter in plain(start)]
-        # Someone's own analyzer may have cut "charging" to "charg", and made "batteri" of "battery".
-        kept = (
-            len(letters)
-            if self.index.keeps_words_whole
-            else max(SHORTEST_STEM, len(letters) - LONGEST_ENDING)
-        )
-        return {"regexp": {path: "['’]?".join(letters[:kept]) + ".*"}}
-
-    def _listing(self, hit: Json, words: Completer) -> Listing:
-        names = {name: hit.get("fields", {}).get(path, ()) for name, path in self._read.items()}
-        return words.listing(
-            " | ".join(names.get("title", ())), *(tuple(names.get(name, ())) for name in LIST_FIELDS)
-        )
+    def _names(self, hit: Json) -> list[Words]:
+        return [
+            tuple(map(str, hit.get("fields", {}).get(self._paths.get(name), ())))
+            for name in ("title", *LIST_FIELDS)
+        ]
 
     def _ask(self, request: Request, bodies: Sequence[Json]) -> list[Json]:
         # The server keeps replies until the next change, and shoppers begin with the same few letters.
@@ -162,11 +122,3 @@ def _key(words: Words) -> str:
 
 def _matching(queries: Sequence[Words], checks: Sequence[Json]) -> list[Words]:
     return [query for query, reply in zip(queries, checks, strict=True) if reply["hits"]["total"]["value"]]
-
-
-@cache
-def _accented() -> Mapping[str, str]:
-    letters: defaultdict[str, str] = defaultdict(str)
-    for letter in map(chr, (*range(0xDF, 0x180), *range(0x1EA0, 0x1EFA))):
-        letters[plain(letter)] += letter * letter.islower()
-    return dict(letters)
