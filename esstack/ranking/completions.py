@@ -5,12 +5,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from heapq import nlargest
 from itertools import chain, filterfalse, takewhile
 from operator import itemgetter
 
-from esstack.index.analysis import FUNCTION_WORDS, LETTER, STOP_WORDS, UNSPACED, folded, without_accents
+from esstack.index.analysis import (
+    FUNCTION_WORDS,
+    LETTER,
+    STARTS_UNSPACED,
+    STOP_WORDS,
+    UNSPACED,
+    folded,
+    without_accents,
+)
 from esstack.index.spellings import SIGNS, path_parts
-from esstack.index.subjects import FOR, WITH, subject_of
+from esstack.index.subjects import FOR, NOUN_COMES_FIRST, WITH, subject_of
 from esstack.index.word_forms import LETTERS, word_forms
 
 Words = tuple[str, ...]
@@ -23,13 +32,16 @@ WORD = re.compile(
 )
 WORD_OR_PAUSE = re.compile(rf"({WORD.pattern})|[^\s\"']")
 PURPOSE, QUALIFIER = re.compile(FOR), re.compile(f"{FOR}|{WITH}")
-LONGEST_WORD, MOST_ADDED_WORDS = 24, 3
+UNWIELDY = re.compile(rf"-$|\d{{7}}|[{UNSPACED}]{{13}}|.{{25}}")
+"""As a query's last word."""
+MOST_ADDED_WORDS = 3
 REMEMBERED = 20_000
 
 # What one product's vote for a query is worth.
 NAME, WHOLE, FRAGMENT, APART = 3.0, 2.0, 1.0, 0.25
 """A whole phrase ends with the product's kind, or where its title pauses. Words apart are in no phrase together."""
-SHARE_OF_THE_BEST = 0.06
+SHARE_OF_THE_SECOND = 0.06
+"""Of its votes, which any query needs. The first is often just the typed word, which every product has."""
 ENOUGH = 3
 """With so many queries that several products share, those of a single product are left out."""
 UNFINISHED_SHARE = 0.8
@@ -103,7 +115,7 @@ class Completer:
                 yield query
 
     def may_end(self, word: str) -> bool:
-        return not self._joins(word) and not word.endswith("-") and len(word) <= LONGEST_WORD
+        return not self._joins(word) and not UNWIELDY.search(word)
 
     def complete(self, head: Words, start: str, listings: Sequence[Listing]) -> list[Words]:
         """The best first. The listings all have the words of `head`, and `start` begins the next word."""
@@ -118,7 +130,7 @@ class Completer:
             weight = of_brand[listing.brands] ** -0.5 if listing.brands else 1
             for query, vote in self._sound(ballot, phrases, listing, len(head)).items():
                 votes[query].append(weight * vote)
-        least = SHARE_OF_THE_BEST * max(map(sum, votes.values()), default=0)
+        least = SHARE_OF_THE_SECOND * min(nlargest(2, map(sum, votes.values())), default=0)
         ranked = sorted(
             (q for q in votes if sum(votes[q]) >= least), key=lambda q: (-sum(votes[q]), len(q), q)
         )
@@ -194,6 +206,8 @@ class Completer:
 
     def _kind(self, title: Words, categories: Sequence[Words]) -> Words:
         """The subject of a category, if the title has it, and else its own. With the word that belongs to it."""
+        if self._language in NOUN_COMES_FIRST or STARTS_UNSPACED.search("".join(title)):
+            return ()  # It would be put in the wrong place, or cannot be found.
         title = tuple(takewhile(lambda word: not PURPOSE.fullmatch(word), title))
         stems = list(map(self._stem, title))
         subjects = map(self._subject, (*reversed(categories), title))

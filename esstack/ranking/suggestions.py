@@ -10,8 +10,9 @@ from itertools import islice
 from esstack.core import LIST_FIELDS, Request, check_query
 from esstack.core.errors import UsageError
 from esstack.index.reading import multi_search_replies
-from esstack.index.requests import EVERYTHING, Json
+from esstack.index.requests import Json, all_of, any_of, none_of
 from esstack.index.search_index import SearchIndex
+from esstack.index.subjects import subject_of
 from esstack.ranking.completions import Words, completer, plain, typed_words, words_of, written
 
 MOST_SUGGESTIONS = 50
@@ -66,34 +67,46 @@ class Suggester:
 
     def _is_certain(self, request: Request, query: Words) -> bool:
         """Whether the product that it came from must match it. A number may take the next word for its unit."""
-        blocked = self.blocked(replace(request, text=written(query)))
         is_plain = self.index.has_word_forms and not any(word[0].isdigit() for word in query)
-        return is_plain and blocked == self.blocked(replace(request, text=""))
+        return is_plain and not self._is_narrowed(replace(request, text=written(query)))
 
-    def _visible(self, request: Request, text: str, *clauses: Json) -> Json:
-        blocked = self.blocked(replace(request, text=text))
-        return {"filter": [*clauses, *self.index.restrictions(request)], "must_not": blocked}
+    def _is_narrowed(self, request: Request) -> bool:
+        return bool(request.filters or request.scope or self.blocked(request))
+
+    def _visible(self, request: Request, *clauses: Json) -> Json:
+        return all_of([*clauses, *self.index.restrictions(request), none_of(self.blocked(request))])
 
     def _checks(self, request: Request, queries: Sequence[Words]) -> list[Json]:
+        searches = (replace(request, text=written(query)) for query in queries)
         any_one = {"size": 0, "track_total_hits": 1, "terminate_after": 1}
-        return [
-            {"query": {"bool": self._visible(request, text, self.index.having(text, request.locale))}}
-            | any_one
-            for text in map(written, queries)
-        ]
+        return [{"query": self._matches(search)} | any_one for search in searches]
+
+    def _matches(self, search: Request) -> Json:
+        index, locale = self.index, search.locale
+        clauses = [index.having(search.text, locale)]
+        subject = self._is_narrowed(search) and subject_of(search.text, index.language(locale))
+        if subject and " " in search.text:
+            # "samsung phone" matches no cases if the shop has phones, even where a filter leaves only cases.
+            clauses += [
+                index.with_word(subject, locale, ["names"]),
+                none_of([index.made_for(subject, locale)]),
+            ]
+        return self._visible(search, *clauses)
 
     def _sample(self, request: Request, head: Words, start: str) -> Json:
-        index, locale = self.index, request.locale
-        begun = index.with_beginning(start, locale) if start else EVERYTHING
-        query = self._visible(request, "", begun, index.having(written(head), locale))
-        if head:  # Products that only mention these words come last, such as a charger that fits an iPhone.
-            query["should"] = {"constant_score": {"filter": index.having(written(head), locale, ["names"])}}
+        index, locale, earlier = self.index, request.locale, written(head)
+        if not index.words_of(earlier, locale):  # Stop words narrow nothing, except as written: "the no".
+            start = f"{earlier} {start}".strip()
+        begun = [index.with_beginning(start, locale)] if start else []
+        with_head = [index.having(earlier, locale, ["names"])]
+        if head and start and (category := index.name_fields.get("category")):
+            # For "iphone ch", a charger need only mention the iPhone.
+            with_head.append(
+                all_of([index.having(earlier, locale), {"match_bool_prefix": {category: start}}])
+            )
+        query = self._visible(replace(request, text=""), any_of(with_head), *begun)
         # The first matches would all be of one kind, where the catalogue was loaded in order.
-        shuffled = {
-            "query": {"bool": query},
-            "random_score": {"seed": 0, "field": "_seq_no"},
-            "boost_mode": "sum",
-        }
+        shuffled = {"query": query, "random_score": {"seed": 0, "field": "_seq_no"}, "boost_mode": "replace"}
         return {
             "query": {"function_score": shuffled},
             "size": SAMPLE,
