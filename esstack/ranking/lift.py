@@ -22,7 +22,7 @@ from esstack.index.search_index import SearchIndex
 from esstack.ranking.contracts import Reranker
 from esstack.ranking.rescoring import standardised
 
-STRENGTH, GREATEST_STRENGTH = 0.5, 1.0
+STRENGTH, GREATEST_STRENGTH = 1.0, 2.0
 """What the catalogue's best product gains on its worst, in standard deviations of the incoming scores."""
 MEDIAN = 0.5
 PERCENTS = (0, 10, 25, 50, 75, 90, 99, 100)
