@@ -24,10 +24,37 @@ LOG_ROLES = {role: QUERY_ROLES[role] for role in ("query", "traffic")}
 EMAIL_ADDRESS = re.compile(r"[\w+-](?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2}")
 LONG_NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){6}")  # As of a telephone, a card or an order.
 FEWEST_PEOPLE = 5
-PERSON_COLUMNS = (
-    "client_id user_id customer_id visitor_id user_pseudo_id anonymous_id user session_id session ip"
-)
-PEOPLE_COLUMNS = "users unique_users total_users active_users visitors unique_visitors people"
+PEOPLE_ROLES = {
+    "query": QUERY_ROLES["query"],
+    "traffic": [
+        "users",
+        "unique_users",
+        "total_users",
+        "active_users",
+        "visitors",
+        "unique_visitors",
+        "people",
+    ]
+    + QUERY_ROLES["traffic"],
+    "person": [
+        "client_id",
+        "user_id",
+        "customer_id",
+        "visitor_id",
+        "user_pseudo_id",
+        "anonymous_id",
+        "client",
+        "user",
+        "customer",
+        "visitor",
+        "username",
+        "email",
+        "session_id",
+        "session",
+        "ip_address",
+        "ip",
+    ],
+}
 
 Searches = tuple[str, int, str | None]
 """A query, how often it was searched for, and by whom if the log tells."""
@@ -63,11 +90,7 @@ def popular_queries(path: Path, dialect: Dialect) -> dict[str, int]:
     if is_service_log(path):
         counts = count_queries((search.text, 1, search.client) for search in read_searches(path))
     else:
-        roles = {
-            "traffic": [*PEOPLE_COLUMNS.split(), *LOG_ROLES["traffic"]],
-            "person": PERSON_COLUMNS.split(),
-        }
-        counts = count_queries(read_log(path, dialect, None, LOG_ROLES | roles))
+        counts = count_queries(read_log(path, dialect, None, PEOPLE_ROLES))
     popular = {
         q: people for q, people in counts.items() if people >= FEWEST_PEOPLE and not LONG_NUMBER.search(q)
     }
@@ -137,6 +160,8 @@ def read_log(
                 yield (text, whole_count(last, path.name), None) if is_counted else (line, 1, None)
             return
     table, roles = open_table(path, known, dialect, columns)
+    if known is PEOPLE_ROLES and "query" not in roles:  # A setting has no --column.
+        raise DataError(f"No column of {path.name} looks like the query. Give it the header `query`.")
     require_role(table, roles, "query")
     report_roles(table, roles)
     traffic = roles.get("traffic", "")

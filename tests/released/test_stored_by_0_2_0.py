@@ -55,6 +55,10 @@ def test_an_index_is_searched_at_every_stage(stack, release, notes, stage):
     assert "P003" in found(stack, title, release.sample, stage=stage, top=3)
 
 
+def test_an_index_gives_suggestions(stack, release):
+    assert "coffee table" in stack.suggest("coffee t", index=release.sample)
+
+
 def test_an_index_is_filtered_updated_rolled_back_and_built_again(cli, stack, release, notes):
     shop, held = release.shop, notes["products"]["shop"]
     assert products(stack, shop) == held
