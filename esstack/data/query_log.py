@@ -24,36 +24,14 @@ LOG_ROLES = {role: QUERY_ROLES[role] for role in ("query", "traffic")}
 EMAIL_ADDRESS = re.compile(r"[\w+-](?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2}")
 LONG_NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){6}")  # As of a telephone, a card or an order.
 FEWEST_PEOPLE = 5
-PEOPLE_ROLES = {
-    "query": QUERY_ROLES["query"],
-    "traffic": [
-        "users",
-        "unique_users",
-        "total_users",
-        "active_users",
-        "visitors",
-        "unique_visitors",
-        "people",
-    ]
-    + QUERY_ROLES["traffic"],
-    "person": [
-        "client_id",
-        "user_id",
-        "customer_id",
-        "visitor_id",
-        "user_pseudo_id",
-        "anonymous_id",
-        "client",
-        "user",
-        "customer",
-        "visitor",
-        "username",
-        "email",
-        "session_id",
-        "session",
-        "ip_address",
-        "ip",
-    ],
+PEOPLE_COUNTS = "users unique_users total_users active_users visitors unique_visitors people"
+PERSONS = (
+    "client_id user_id customer_id visitor_id user_pseudo_id anonymous_id client user customer visitor "
+    "username email session_id session ip_address ip"
+)
+PEOPLE_ROLES = LOG_ROLES | {
+    "traffic": PEOPLE_COUNTS.split() + LOG_ROLES["traffic"],
+    "person": PERSONS.split(),
 }
 
 Searches = tuple[str, int, str | None]

@@ -121,7 +121,10 @@ class Completer:
         """The best first. The listings all have the words of `head`, and `start` begins the next word."""
         ballots = [dict(sorted(self._votes(head, plain(start), one), key=itemgetter(1))) for one in listings]
         products = Counter(chain.from_iterable(ballots))
-        unfinished = {q[:-1] for q in products if products[q] >= UNFINISHED_SHARE * products[q[:-1]]}
+        going_on = Counter((query[:-1], self._stem(query[-1])) for query in products.elements())
+        unfinished = {
+            query for (query, _), count in going_on.items() if count >= UNFINISHED_SHARE * products[query]
+        }
         phrases = {query for query in products if products[query] > 1 and query not in unfinished}
         of_brand = Counter(listing.brands for listing in listings)
         votes: defaultdict[Words, list[float]] = defaultdict(list)
@@ -148,7 +151,7 @@ class Completer:
                 lacks_kind = (
                     self._lacking(query, listing.kind) == listing.kind and query not in listing.categories
                 )
-                if lacks_kind and added < MOST_ADDED_WORDS and (is_phrase or vote > APART):
+                if lacks_kind and added < MOST_ADDED_WORDS and (is_phrase or not typed):
                     with_kind[query + listing.kind] = min(vote, FRAGMENT)
         return with_kind | sound
 
