@@ -5,23 +5,26 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from esstack.core import TEXT_FIELDS, AttributeType, Judgments, Product, Request
+from esstack.core import LIST_FIELDS, TEXT_FIELDS, AttributeType, Judgments, Product, Request
 from esstack.core.errors import UsageError
 from esstack.core.field_names import column_name
 from esstack.core.products import HIDDEN
 from esstack.core.progress import log
+from esstack.index.analysis import without_accents
 from esstack.index.builds import Build
 from esstack.index.connection import Client
 from esstack.index.fields import VARIANT_DOCS, VARYING
 from esstack.index.mappings import CATEGORY_PATHS, PRODUCT_FIELDS, filterable_fields, to_product
 from esstack.index.reading import get_sources, scan
 from esstack.index.record import FORMAT, IndexConfig
-from esstack.index.requests import Json
+from esstack.index.requests import Json, any_of
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.stored_judgments import load_judgments
 from esstack.index.term_queries import TermQueries, original_text_query
-from esstack.index.terms import NAMING_FIELDS
+from esstack.index.terms import term_path
 from esstack.index.word_forms import QueryWord
+
+SHORTEST_STEM = 3
 
 
 @dataclass
@@ -37,8 +40,13 @@ class ManagedIndex(SearchIndex):
         return list(TEXT_FIELDS)
 
     @property
-    def naming_fields(self) -> list[str]:
-        return list(NAMING_FIELDS)
+    def name_fields(self) -> dict[str, str]:
+        return {name: name for name in ("title", *LIST_FIELDS)}
+
+    @property
+    def name_doc_values(self) -> dict[str, str]:
+        listed = {name: self.fields[name].path for name in LIST_FIELDS}
+        return {"title": "title.whole", **listed} if self.recipe.format > 1 else {}
 
     @classmethod
     def of(cls, client: Client, build: Build) -> "ManagedIndex":
@@ -57,6 +65,10 @@ class ManagedIndex(SearchIndex):
     @property
     def attributes(self) -> Mapping[str, AttributeType]:
         return self.recipe.attributes
+
+    @property
+    def has_word_forms(self) -> bool:
+        return self.recipe.has_word_forms
 
     @property
     def variant_fields(self) -> Sequence[str]:
@@ -97,6 +109,14 @@ class ManagedIndex(SearchIndex):
 
     def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
         return self._terms(locale).with_word(word, fields)
+
+    def with_beginning(self, start: str, locale: str) -> Json:
+        as_written = super().with_beginning(start, locale)
+        if len(start) < SHORTEST_STEM or not start.isalpha():
+            return as_written
+        # The terms have no accents, but neither have they endings.
+        stem = {"prefix": {term_path("title", self.language(locale)): without_accents(start)}}
+        return any_of([as_written, stem, self.having(start, locale, ["names"])])
 
     def with_code(self, beginning: str, locale: str) -> Json:
         return self._terms(locale).with_code(beginning)

@@ -73,8 +73,13 @@ class SearchIndex(ABC):
 
     @property
     @abstractmethod
-    def naming_fields(self) -> list[str]:
-        """Those of them that say what a product is."""
+    def name_fields(self) -> dict[str, str]:
+        """The searchable fields that hold the title, brand, color and category."""
+
+    @property
+    def name_doc_values(self) -> dict[str, str]:
+        """Where the same are kept whole, if they are. That is far quicker to read than a source with a vector."""
+        return {}
 
     @property
     @abstractmethod
@@ -101,6 +106,11 @@ class SearchIndex(ABC):
     def having(self, text: str, locale: str = "", fields: Collection[str] = ("all",)) -> Json:
         """A clause for the products that have all of the text's words."""
         return all_of([self.with_word(word, locale, fields) for word in self.words_of(text, locale)])
+
+    def with_beginning(self, start: str, locale: str) -> Json:
+        """For those with a word in `name_fields` that begins so. Each field analyses it in its own way."""
+        fields = list(self.name_fields.values())
+        return {"multi_match": {"query": start, "fields": fields, "type": "bool_prefix", "operator": "and"}}
 
     def with_code(self, beginning: str, locale: str) -> Json:
         """For the products that have a code, or a part of one, which begins so. It has no separators."""
@@ -138,6 +148,11 @@ class SearchIndex(ABC):
         self, field_weights: Mapping[str, float], text_fields: Sequence[str]
     ) -> Mapping[str, float]:
         """For `lexical_query`, from whichever of the two settings applies to this index."""
+
+    @property
+    def has_word_forms(self) -> bool:
+        """Whether `having` is known to find a product by any word of its text."""
+        return False
 
     @property
     def variant_fields(self) -> Sequence[str]:

@@ -43,13 +43,13 @@ class Vocabulary:
     def in_any_form(self, text: str, fields: Collection[str] = ("all",)) -> Json:
         return self.index.having(text, self.request.locale, fields)
 
+    def named(self, phrase: str) -> Json:
+        return phrase_match(phrase, list(self.index.name_fields.values()))
+
     def beginning_with(self, start: str) -> Json:
-        kind = (
-            "phrase_prefix" if " " in start else "bool_prefix"
-        )  # Only the second takes every word that begins so.
-        return {
-            "multi_match": {"query": start, "fields": self.index.naming_fields, "type": kind, "lenient": True}
-        }
+        if " " not in start:
+            return self.index.with_beginning(start, self.request.locale)
+        return {"multi_match": self.named(start)["multi_match"] | {"type": "phrase_prefix"}}
 
     def count(self, clauses: Sequence[Json], most: int | bool = True) -> list[int]:
         """The products that meet each clause, counted no further than `most`."""

@@ -9,7 +9,7 @@ from itertools import pairwise
 from esstack.index.analysis import REMEMBERED_WORDS, STARTS_UNSPACED, folded, stemmer, words_in
 from esstack.index.codes import CHUNK, is_code, squeezed
 from esstack.index.compounds import compound_parts
-from esstack.index.measures import MEASURE, read_measure
+from esstack.index.quantities import QUANTITY, read_quantity
 
 # Letters that are no accented form of another, and so outlast the removal of accents.
 LETTERS = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"})
@@ -36,7 +36,7 @@ class WordForms:
         self._language, self._stem = language, stemmer(language)
         self._decimal_mark = "." if language in DECIMAL_POINT else ","
         self._indexed = lru_cache(maxsize=REMEMBERED_WORDS)(self._with_parts)
-        self._measure = lru_cache(maxsize=REMEMBERED_WORDS)(self._measure_terms)
+        self._quantity = lru_cache(maxsize=REMEMBERED_WORDS)(self._quantity_terms)
         self.of_word = lru_cache(maxsize=REMEMBERED_WORDS)(
             lambda word: frozenset(self.of_product(word).split())
         )
@@ -47,17 +47,17 @@ class WordForms:
         return self._stem(digraph.sub("", plain) if digraph else plain)
 
     def of_product(self, text: str) -> str:
-        """Its stems, its measures, and the parts of its words."""
-        measures: list[str] = []
+        """Its stems, its quantities, and the parts of its words."""
+        quantities: list[str] = []
 
         def take(match: re.Match[str]) -> str:
             if match[0].isdigit():
                 return match[0]
-            measures.append(self._measure(match[0]))
+            quantities.append(self._quantity(match[0]))
             return " "
 
-        words = words_in(MEASURE.sub(take, folded(text)))
-        return " ".join(filter(None, (*map(self._indexed, words), *measures)))
+        words = words_in(QUANTITY.sub(take, folded(text)))
+        return " ".join(filter(None, (*map(self._indexed, words), *quantities)))
 
     def joined_pairs(self, text: str) -> str:
         """Each two neighbouring words as one, so that "redbull" finds Red Bull."""
@@ -72,11 +72,11 @@ class WordForms:
             if is_code(chunk)
             for part in words_in(chunk)
         }
-        for match in MEASURE.finditer(text):
+        for match in QUANTITY.finditer(text):
             if not match[0].isdigit():
-                measure = read_measure(match[0], self._decimal_mark)
+                quantity = read_quantity(match[0], self._decimal_mark)
                 found += self._query_words(words_in(text[done : match.start()]), codes)
-                found.append(QueryWord(match[0], (measure.term,), code=codes.get(match[0], "")))
+                found.append(QueryWord(match[0], (quantity.term,), code=codes.get(match[0], "")))
                 done = match.end()
         return found + self._query_words(words_in(text[done:]), codes)
 
@@ -104,9 +104,9 @@ class WordForms:
             parts = mixed.groups() if len(mixed[1]) > 2 else mixed.groups()[:1]
         return " ".join(filter(None, map(self.term, (word, *parts))))
 
-    def _measure_terms(self, text: str) -> str:
-        measure = read_measure(text, self._decimal_mark)
-        return " ".join((measure.term, *measure.parts))
+    def _quantity_terms(self, text: str) -> str:
+        quantity = read_quantity(text, self._decimal_mark)
+        return " ".join((quantity.term, *quantity.parts))
 
 
 word_forms = cache(WordForms)

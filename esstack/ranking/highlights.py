@@ -9,13 +9,13 @@ from esstack.core import Product, Request
 from esstack.core.annotations import Synonym
 from esstack.index.analysis import STARTS_UNSPACED, WORD, folded
 from esstack.index.codes import CHUNK, squeezed
-from esstack.index.measures import MEASURE
+from esstack.index.quantities import QUANTITY
 from esstack.index.search_index import SearchIndex
 from esstack.index.word_forms import word_forms
 from esstack.ranking.understanding.negated_words import wanted_words
 
 Span = tuple[int, int]
-ANY_CASE_MEASURE = re.compile(MEASURE.pattern, re.IGNORECASE)
+ANY_CASE_QUANTITY = re.compile(QUANTITY.pattern, re.IGNORECASE)
 READ_CHARACTERS, BEFORE_THE_WORD, AFTER_THE_WORD = 2000, 50, 110
 
 
@@ -59,7 +59,7 @@ class Highlighter:
         for first, second in pairwise(words):
             if self._forms.joined((folded(first[0]), folded(second[0]))) in self._terms:
                 yield first.start(), second.end()
-        yield from (m.span() for m in ANY_CASE_MEASURE.finditer(text) if self._terms & self._terms_of(m[0]))
+        yield from (m.span() for m in ANY_CASE_QUANTITY.finditer(text) if self._terms & self._terms_of(m[0]))
         for code in self._codes:
             yield from (chunk.span() for chunk in CHUNK.finditer(text) if code in squeezed(chunk[0]))
 

@@ -31,7 +31,7 @@ FEW_MATCHES, MOST_DROPPED_WORDS, MOST_WORDS_TO_RELAX = 3, 2, 12
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MatchEvidence:
     """What speaks for and against a product."""
 
     named: Condition
@@ -87,7 +87,7 @@ class Matcher(Reranker):
         ]
 
     def _matches(
-        self, request: Request, ranking: Ranking, unfiltered: Ranking, evidence: Evidence
+        self, request: Request, ranking: Ranking, unfiltered: Ranking, evidence: MatchEvidence
     ) -> MatchSet:
         by_words, relaxed = evidence.all_words, ""
         found = len(by_words.ids.intersection(unfiltered.ids))
@@ -105,7 +105,9 @@ class Matcher(Reranker):
         related = ids.union(unfiltered.ids, *(word.ids for word in evidence.words.values()))
         return MatchSet(ids, by_words.clause, far=frozenset(ranking.ids) - related, relaxed=relaxed)
 
-    def _confident(self, request: Request, retrieved: Ranking, evidence: Evidence) -> tuple[list[str], bool]:
+    def _confident(
+        self, request: Request, retrieved: Ranking, evidence: MatchEvidence
+    ) -> tuple[list[str], bool]:
         """Best first; and whether the catalogue surely has such things. Retrieval has a top for any query."""
         if not retrieved.ids:
             return [], False
@@ -126,13 +128,13 @@ class Matcher(Reranker):
         like = {id for id in top if sure and cosines.get(id, at_most) >= SHARE_OF_THE_BEST * best}
         return [id for id in top if id in like or (id in named and best >= self.floor.sold_if_named)], sure
 
-    def _evidence(self, candidates: Mapping[Request, Sequence[str]]) -> dict[Request, Evidence]:
+    def _evidence(self, candidates: Mapping[Request, Sequence[str]]) -> dict[Request, MatchEvidence]:
         clauses = {request: self._clauses(request) for request in candidates}
         questions = [
             (r, candidates[r], [*general, *words.values()]) for r, (general, words) in clauses.items()
         ]
         return {
-            request: Evidence(
+            request: MatchEvidence(
                 named, kind, made_for, other, dict(zip(clauses[request][1], words, strict=True))
             )
             for request, (named, kind, made_for, other, *words) in zip(
@@ -141,7 +143,7 @@ class Matcher(Reranker):
         }
 
     def _clauses(self, request: Request) -> tuple[list[Json], dict[str, Json]]:
-        """In the order of `Evidence`."""
+        """In the order of `MatchEvidence`."""
         if self.fields is None:
             return [NOTHING, NOTHING, NOTHING, self.retriever.scoring_query(request)], {}
         index, locale = self.index, request.locale
@@ -166,7 +168,7 @@ def _is_search(request: Request) -> bool:
     return request.candidates is None and not request.find(OnlyFilters)
 
 
-def _relaxation(confident: Sequence[str], evidence: Evidence) -> tuple[Condition, list[str]] | None:
+def _relaxation(confident: Sequence[str], evidence: MatchEvidence) -> tuple[Condition, list[str]] | None:
     """To the words of the best product that is named as the subject; and the words that this drops."""
     best = next((id for id in confident if id in evidence.named.ids), None)
     dropped = [text for text, word in evidence.words.items() if best not in word.ids]

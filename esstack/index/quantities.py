@@ -34,27 +34,27 @@ UNIT = rf"(?!{NO_UNIT})(?: ?(?:{SIGN})|[ -]?(?:fl\.? )?(?:{NAME})(?=x ?\d|(?![^\
 TIMES = r"\.? ?(?:[x×*]|by) ?"
 AMOUNT = re.compile(rf"({NUMBER})({UNIT})?")
 # It begins with the digit and only then looks behind, which is far quicker to search for.
-MEASURE = re.compile(
+QUANTITY = re.compile(
     rf"\d(?<![a-z\d]\d){NUMBER_TAIL}(?:{UNIT})?(?:{TIMES}{NUMBER}(?:{UNIT})?){{0,2}}(?![a-z\d]|[.,]\d)"
 )
 """In lower-case text. It also finds a bare number."""
 
 
 @dataclass(frozen=True)
-class Measure:
+class Quantity:
     term: str
     parts: tuple[str, ...]
     """What else it should be found by: its numbers, its unit, and each side of a size."""
 
 
-def read_measure(text: str, decimal_mark: str) -> Measure:
-    """Of a match of `MEASURE`."""
+def read_quantity(text: str, decimal_mark: str) -> Quantity:
+    """Of a match of `QUANTITY`."""
     amounts = [(_number(number, decimal_mark), _unit(unit)) for number, unit in AMOUNT.findall(text)]
     numbers, sides = [number for number, _ in amounts], [number + unit for number, unit in amounts if unit]
     units = [unit for _, unit in amounts if unit]
     term = "x".join(numbers) if len(amounts) > 1 else "".join(amounts[0])
     parts = dict.fromkeys([*numbers, *units, *sides, "x".join(numbers[:2])])
-    return Measure(term, tuple(part for part in parts if part != term))
+    return Quantity(term, tuple(part for part in parts if part != term))
 
 
 def _number(text: str, decimal_mark: str) -> str:
