@@ -7,13 +7,14 @@ from esstack.core.languages import language_of
 from esstack.index.analysis import needs_original_text
 from esstack.index.record import IndexConfig
 from esstack.index.requests import Json, any_of, multi_match, word_match
+from esstack.index.subjects import subject_of
 from esstack.index.terms import NAMING_FIELDS, term_path
 from esstack.index.word_forms import QueryWord, word_forms
 
 # A word's other spelling is rarer than its usual one, which BM25 would reward.
 SPLIT_WEIGHT, JOINED_WEIGHT = 0.5, 0.25
-CODE_SCORE = 8.0
-"""About what a rare word earns."""
+CODE_SCORE, KIND_SCORE = 8.0, 4.0
+"""About what a rare word earns, and a common one."""
 LONGEST_QUERY_WITH_FORMS = 30
 
 
@@ -42,6 +43,8 @@ class TermQueries:
                 {"constant_score": {"filter": self.with_code(code), "boost": CODE_SCORE}}
                 for code in dict.fromkeys(word.code for word in words if word.code)
             ]
+            if recipe.kind == "products" and (subject := subject_of(text, language)):
+                clauses.append({"constant_score": {"filter": self.of_kind(subject), "boost": KIND_SCORE}})
         return any_of(clauses)
 
     def with_word(self, word: QueryWord, fields: Collection[str]) -> Json:

@@ -124,7 +124,7 @@ class Matcher(Reranker):
             return top, True
         cosines = {id: vectors.cosine(score) for id, score in dense.scores.items()}
         best, at_most = max(cosines.values(), default=0), min(cosines.values(), default=0)
-        sure = best >= self.floor.sold
+        sure = best >= (self.floor.sold if self.index.kind == "products" else self.floor.covered)
         like = {id for id in top if sure and cosines.get(id, at_most) >= SHARE_OF_THE_BEST * best}
         return [id for id in top if id in like or (id in named and best >= self.floor.sold_if_named)], sure
 

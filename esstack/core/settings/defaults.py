@@ -1,7 +1,7 @@
 """The settings whose default depends on the text: its language, and products or passages."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from esstack.core import TEXT_FIELDS, TextKind
@@ -87,15 +87,19 @@ class Floor:
     """What it needs for a product to match without them all: then the catalogue has such things."""
     sold_if_named: float
     """The same, for a product that is named as the query's subject."""
+    covered: float
+    """The same for passages, which are less like their queries."""
 
 
 # Models differ too much for one pair of values to serve: E5 gives 0.7 to anything.
-FLOORS = {models["encoder"]: Floor(0.2, 0.45, 0.48, 0.42) for models in (ENGLISH_MODELS, MULTILINGUAL_MODELS)}
+FLOORS = {
+    models["encoder"]: Floor(0.2, 0.45, 0.48, 0.42, 0.3) for models in (ENGLISH_MODELS, MULTILINGUAL_MODELS)
+}
 
 
 def similarity_floor(settings: RetrievalSettings, encoder: str) -> Floor | None:
     given = settings.min_similarity
-    return FLOORS.get(encoder) if given is None else Floor(given, given, given, given)
+    return FLOORS.get(encoder) if given is None else Floor(*[given] * len(fields(Floor)))
 
 
 def dense_share(settings: RetrievalSettings, encoder: str) -> float:
