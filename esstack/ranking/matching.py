@@ -25,7 +25,7 @@ from esstack.ranking.understanding.negated_words import wanted_words
 
 CONFIDENT_FROM = 0.4
 """Standard deviations above the mean score of the retrieved products."""
-SHARE_OF_THE_BEST = 0.5
+SHARE_OF_THE_BEST, SHARE_IF_OTHERS_ARE_NAMED = 0.5, 0.75
 """Of the best cosine, which a product needs unless it is named as the query's subject."""
 FEW_MATCHES, MOST_DROPPED_WORDS, MOST_WORDS_TO_RELAX = 3, 2, 12
 
@@ -125,7 +125,8 @@ class Matcher(Reranker):
         cosines = {id: vectors.cosine(score) for id, score in dense.scores.items()}
         best, at_most = max(cosines.values(), default=0), min(cosines.values(), default=0)
         sure = best >= (self.floor.sold if self.index.kind == "products" else self.floor.covered)
-        like = {id for id in top if sure and cosines.get(id, at_most) >= SHARE_OF_THE_BEST * best}
+        share = SHARE_IF_OTHERS_ARE_NAMED if evidence.all_words.ids & named else SHARE_OF_THE_BEST
+        like = {id for id in top if sure and cosines.get(id, at_most) >= share * best}
         return [id for id in top if id in like or (id in named and best >= self.floor.sold_if_named)], sure
 
     def _evidence(self, candidates: Mapping[Request, Sequence[str]]) -> dict[Request, MatchEvidence]:

@@ -128,11 +128,14 @@ class Spelling(QueryRewriter):
 
 
 def _best(likely: Sequence[tuple[float, Reading]]) -> Reading:
-    """A word that the catalogue has in some form is no typing error."""
-    is_known = any(reading.kind in ("as typed", "spacing") for _, reading in likely)
-    return max(
-        (pair for pair in likely if not (is_known and pair[1].kind == "slip")), key=lambda pair: pair[0]
-    )[1]
+    """A word that the catalogue has in some form is no typing error, and one that can go on has no letter too many."""
+    kinds = {reading.kind for _, reading in likely}
+
+    def is_ruled_out(reading: Reading) -> bool:
+        is_shorter = "completion" in kinds and reading.typed[0].startswith(reading.meant)
+        return reading.kind == "slip" and (is_shorter or not kinds.isdisjoint({"as typed", "spacing"}))
+
+    return max((pair for pair in likely if not is_ruled_out(pair[1])), key=lambda pair: pair[0])[1]
 
 
 def _having(vocabulary: Vocabulary, reading: Reading) -> Json:
