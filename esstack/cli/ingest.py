@@ -48,8 +48,9 @@ source_options = options.combined(
 def ingest(as_json: bool, **arguments: Any) -> None:
     """Load a catalogue, with its judgments, into an index.
 
-    SOURCE is a catalogue file (CSV, TSV, JSON, JSON Lines, Parquet or xlsx, compressed or not), a folder in ESCI,
-    WANDS or BEIR layout, `esci` to download that data set (1.2 GB), or `sample`.
+    SOURCE is a catalogue file (CSV, TSV, JSON, JSON Lines, Parquet or xlsx, compressed or not), an export of
+    Shopify or WooCommerce, a Google Merchant feed, a folder in ESCI, WANDS or BEIR layout, `esci` to download that
+    data set (1.2 GB), or `sample`.
     The old index serves until the new one is whole. With --sample, ESCI keeps only those queries' products.
     An index keeps its judgments, and its locale, columns and build settings until you give others.
 

@@ -26,6 +26,8 @@ class Catalogue:
     skipped: int = 0
     variant_fields: Sequence[str] = ()
     """The attributes, and perhaps `color`, that variants have values of their own for."""
+    feed: str = ""
+    """The shop system whose export it is."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Selection:
     skip_bad_rows: bool = False
     remembered: Mapping[str, str] = field(default_factory=dict)
     """The column that had each role in the last ingest, or "" for a role that was left empty."""
+    remembered_feed: str = ""
 
     @property
     def locale(self) -> str:

@@ -16,18 +16,18 @@ class IdSet:
         """The row of an earlier sighting, if there was one."""
         if self._database.execute("INSERT OR IGNORE INTO ids VALUES (?, ?, ?)", (id, row, digest)).rowcount:
             return None
-        return self._row(id)
+        return self.row(id)
 
     def came_with(self, id: str, digest: int) -> bool:
         query = "SELECT 1 FROM ids WHERE id = ? AND digest = ?"
         return self._database.execute(query, (id, digest)).fetchone() is not None
 
     def __contains__(self, id: str) -> bool:
-        return self._row(id) is not None
+        return self.row(id) is not None
 
     def close(self) -> None:
         self._database.close()
 
-    def _row(self, id: str) -> int | None:
+    def row(self, id: str) -> int | None:
         found = self._database.execute("SELECT row FROM ids WHERE id = ?", (id,)).fetchone()
         return int(found[0]) if found else None

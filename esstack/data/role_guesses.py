@@ -33,6 +33,7 @@ SUITS: dict[str, Callable[[str], object]] = {
     "stock": lambda text: number_readings(text) or text.lower() in BOOLEANS,
     "image": lambda text: "." in text and not number_readings(text),
 }
+ID_WORDS = {"id", "ref", "reference", "code", "key", "no", "nr", "num", "number", "nummer", "uuid", "guid"}
 LEAST_DISTINCT = {"id": 0.9, "title": 0.5}
 
 
@@ -68,17 +69,24 @@ class RoleGuesser:
             (name for name in words if words[name] >= PROSE_WORDS), key=words.__getitem__, default=None
         )
 
+    def likely_id(self, roles: Mapping[str, str]) -> str:
+        """By its header too, since a rank or a count of sales is as distinct as an id."""
+        named = [name for name in self._free(roles) if ID_WORDS.intersection(name.split("_"))]
+        return next((name for name in named if "of" not in name.split("_") and self._suits(name, "id")), "")
+
     def missing(self, needed: Sequence[str], roles: Mapping[str, str]) -> DataError:
         """Names all that is missing, with the likeliest flags."""
         taken, flags = dict(roles), []
         for role in needed:
-            taken[role] = next((name for name in self._free(taken) if self._suits(name, role)), "")
+            suited = (name for name in self._free(taken) if self._suits(name, role))
+            taken[role] = self.likely_id(taken) if role == "id" else next(suited, "")
             flags.append(
                 "--column " + shlex.quote(f"{role}={self._table.headers.get(taken[role], 'HEADER')}")
             )
+        derive = "\nIf none holds ids, --column id= has them derived." * ("id" in needed)
         return DataError(
             f"No column of {self._table.name} looks like the {' or the '.join(needed)}. Say which is, for "
-            f"example with {' '.join(flags)}\n{list_columns(self._table)}"
+            f"example with {' '.join(flags)}\n{list_columns(self._table)}{derive}"
         )
 
     def _free(self, roles: Mapping[str, str]) -> list[str]:

@@ -1,85 +1,97 @@
-"""Shopify's export, which gives each further variant or image of a product a row of its own."""
+"""What the fields of a variant are called, and what they mean."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, TypeGuard
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from esstack.core import TEXT_FIELDS, Product
-from esstack.data.tables.table import Cells, Rows, Table
+from esstack.core import TEXT_FIELDS
+from esstack.core.field_names import PRODUCT_ROLES, column_name
+from esstack.core.products import HIDDEN
+from esstack.data.tables.values import BOOLEANS, as_text
 
 MAX_VARIANTS = 5000
-NAMES_A_VARIANT = re.compile(r"(variant_)?(sku|barcode)|option\d_value")
-OF_A_VARIANT = re.compile(rf"{NAMES_A_VARIANT.pattern}|variant_.+|cost_per_item|google_shopping_mpn")
+CODES = ("variant_id", "sku", "barcode", "gtin")
+"""Each names a variant. The surest comes first."""
+OWN_TEXT = tuple(name for name in TEXT_FIELDS if name != "color")
+"""The text that is a product's, and never one variant's."""
+PRICES = ("price", "regular_price", "sale_price")
+NOT_AN_OPTION = re.compile(
+    r"(^|_)(id|sku|barcode|gtin|ean|upc|mpn|price|cost|sale|stock|inventory|image|link|url|grams|title|position"
+    r"|hidden|published|status|visibility|created|updated|taxable|shipping|fulfillment)(_|$)"
+)
+NO_OPTION_VALUE = "Default Title"
+"""What Shopify writes for a product with one variant."""
+VISIBILITY = (HIDDEN, "published", "status", "visibility")
+HIDDEN_STATES = {"draft", "archived", "unlisted", "private", "hidden", "staging", "catalog"}
+"""In WooCommerce, `catalog` shows a product in the shop's lists but not in its search."""
+UNNAMED_OPTION = re.compile(r"option_\d+")
+SPELLINGS = {
+    "color": [
+        *PRODUCT_ROLES["color"],
+        "colors",
+        "colours",
+        "colore",
+        "kleur",
+        "cor",
+        "färg",
+        "farve",
+        "カラー",
+    ],
+    "size": ["sizes", "größe", "grösse", "groesse", "talla", "taille", "taglia", "maat", "storlek", "サイズ"],
+    "material": ["materials", "matière", "materiale", "materiaal"],
+}
+OPTION_NAMES = {spelling: name for name, spellings in SPELLINGS.items() for spelling in spellings}
+TAKEN = {"id", "locale", *OWN_TEXT, *CODES, *PRICES, *VISIBILITY, "stock", "image", "type", "tags"}
+AVAILABILITY = {
+    **{text.replace(" ", "").replace("_", ""): int(value) for text, value in BOOLEANS.items()},
+    **dict.fromkeys(
+        ("available", "limitedavailability", "availablefororder", "buildtoorder", "onlineonly"), 1
+    ),
+    **dict.fromkeys(("soldout", "unavailable", "discontinued", "preorder", "backorder", "onbackorder"), 0),
+}
 
 
-class FoldedCells(Cells):
-    """All the rows of one product. A column whose values differ among them holds them all."""
-
-    def __init__(self) -> None:
-        super().__init__(())
-        self.rows = self.variant_rows = 0
-
-    def add(self, cells: Cells) -> None:
-        self.rows += 1
-        self.variant_rows += any(map(OF_A_VARIANT.fullmatch, cells))
-        self.spoken_of = list(dict.fromkeys([*self.spoken_of, *cells.spoken_of]))
-        for name, value in cells.items():
-            known = _values(self.get(name, []))
-            if self.rows == 1:
-                self[name] = value
-            elif new := [each for each in _values(value) if each not in known]:
-                self[name] = [*known, *new]
+def option_field(name: Any) -> str:
+    """`COLOUR` is `color`. An option must not hide a field of the product, so `Title` is `title_option`."""
+    field = column_name(as_text(name))[:100].removeprefix("pa_") or "option"
+    return f"{field}_option" if field in TAKEN else OPTION_NAMES.get(field, field)
 
 
-def with_variants_folded(table: Table, roles: Mapping[str, str]) -> Table:
-    """One row a product. A further row has the same id, and no text of its own."""
-    id, text = roles["id"], [name for role, name in roles.items() if role in TEXT_FIELDS]
-
-    def continues(product: FoldedCells, cells: Cells) -> bool:
-        same_text = all(cells[name] == product.get(name) for name in text if name in cells)
-        return cells.get(id) == product.get(id) and same_text and product.rows < MAX_VARIANTS
-
-    def rows() -> Rows:
-        first, product = 0, FoldedCells()
-        for number, cells in table.rows():
-            if not (product and continues(product, cells)):
-                if product:
-                    yield first, product
-                first, product = number, FoldedCells()
-            product.add(cells)
-        if product:
-            yield first, product
-
-    return replace(table, rows=rows)
-
-
-def speaks_of_variants(cells: Cells) -> TypeGuard[FoldedCells]:
-    return isinstance(cells, FoldedCells) and any(map(OF_A_VARIANT.fullmatch, cells.spoken_of))
-
-
-def left_out_variants(old: Product, new: Product, cells: FoldedCells, roles: Mapping[str, str]) -> str | None:
-    """What shows that the rows are not all of the product's variants. `roles` are the index's."""
-    held = {
-        name: _values(value)
-        for name, value in old.attributes.items()
-        if OF_A_VARIANT.fullmatch(roles.get(name, name))
+def options_of(variant: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in variant.items()
+        if value is not None and (name.endswith("_option") or not NOT_AN_OPTION.search(name))
     }
-    naming = list(filter(NAMES_A_VARIANT.fullmatch, cells.spoken_of))
-    # Where rows name their variants, one that says nothing of a variant only adds an image.
-    given = max(cells.variant_rows, 1) if naming else cells.rows
-    if given < (variants := max(map(len, held.values()), default=1)):
-        return f"has {variants} variants, and the file gives {given}"
-    # A variant is known by its options, its SKU or its barcode. One of these is enough, so the rest may change.
-    missing: dict[str, list[Any]] = {}
-    for name in filter(held.__contains__, naming):
-        kept = _values(new.attributes.get(name, []))
-        way = "options" if name.startswith("option") else name
-        missing.setdefault(way, []).extend(value for value in held[name] if value not in kept)
-    if missing and all(missing.values()):
-        return f"has the variant {next(iter(missing.values()))[0]}, which the file lacks"
-    return None
 
 
-def _values(cell: Any) -> list[Any]:
-    return cell if isinstance(cell, list) else [cell]
+def varying_fields(variants: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Those that the product holds the union of. It has one image of its own."""
+    names = {name: None for variant in variants for name, value in variant.items() if value is not None}
+    return [name for name in names if name != "image"]
+
+
+def is_hidden(published: Any, *states: Any) -> bool:
+    return published == 0 or any(str(state).lower() in HIDDEN_STATES for state in states)
+
+
+def is_left_out(variant: Mapping[str, Any]) -> bool:
+    hidden, *others = map(variant.get, VISIBILITY)
+    return hidden == 1 or is_hidden(*others)
+
+
+def as_stock(cell: Any) -> Any:
+    """1 or 0 for words such as "in stock". Any other cell stays as it is."""
+    if isinstance(cell, str | bool):
+        return AVAILABILITY.get(re.sub(r".*schema\.org/|[ _-]", "", as_text(cell).lower()), cell)
+    return cell
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def distinct(values: Iterable[Any]) -> Any:
+    """All that these values or lists hold: a list, the only one, or None."""
+    found = list(dict.fromkeys(each for value in values for each in listed(value)))
+    return found if len(found) > 1 else next(iter(found), None)

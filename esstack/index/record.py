@@ -121,6 +121,8 @@ class IndexRecord(BaseModel, frozen=True):
     judgments_hash: str = ""
     roles: dict[str, str] = {}
     """The file's column for each role, so that an update need not name them again."""
+    feed: str = ""
+    """The shop system whose export the file was, so that an update is read in the same way."""
     given: dict[str, Any] | None = None
     """The settings that the user gave, which the next load keeps. None in a record of version 0.2."""
     previous: str = ""
@@ -163,7 +165,10 @@ class IndexRecord(BaseModel, frozen=True):
             name: kind for name, field in fields.items() if (kind := ATTRIBUTE_TYPES.get(field.get("type")))
         }
         varying = [*record.recipe.variant_fields, *_properties(mappings, "variant_docs", "values")]
+        terms = _properties(mappings, "terms", language_of(record.recipe.locales[0]), "attributes")
+        searched = [*record.recipe.searched_attributes, *(name for name in terms if "copy_to" in terms[name])]
         found = {
+            "searched_attributes": tuple(dict.fromkeys(searched)),
             "attributes": record.recipe.attributes | mapped,
             "variant_fields": tuple(dict.fromkeys(varying)),
         }

@@ -116,9 +116,9 @@ def test_it_says_what_it_took_each_column_for_and_takes_flags_for_the_rest(tmp_p
     assert read(tmp_path / "a.csv", content, columns={"id": "ref", "title": "Label"}).taken_as() == {
         "Ref.": "id",
         "Label": "title",
-        "name": "kept as name (text, not searched)",
-        "EAN": "kept as ean (text, not searched)",
-        "fits": "kept as fits (text, not searched)",
+        "name": "kept as name (text)",
+        "EAN": "kept as ean (text)",
+        "fits": "kept as fits (text)",
         "price": "price (number)",
     }
 
@@ -129,12 +129,12 @@ def test_nested_objects_and_lists_become_fields(tmp_path):
         "title": "Mug",
         "size": {"cm": 9},
         "tags": ["a", "b"],
-        "variants": [{"ml": 200}, {"ml": 300}],
+        "packs": [{"ml": 200}, {"ml": 300}],
     }
     (product,) = read(tmp_path / "a.jsonl", json.dumps(item)).products()
     assert (product.id, product.attributes) == (
         "7",
-        {"size_cm": 9, "tags": ["a", "b"], "variants_ml": [200, 300]},
+        {"size_cm": 9, "tags": ["a", "b"], "packs_ml": [200, 300]},
     )
 
 
@@ -252,14 +252,6 @@ def test_ids_come_back_exactly(tmp_path_factory, ids, delimiter):
 def test_a_price_is_never_taken_for_a_thousandth_of_itself(tmp_path, content):
     with pytest.raises(DataError, match="can be read in two ways"):
         read(tmp_path / "a.csv", content)
-
-
-def test_a_shopify_export_gives_one_product_for_its_variant_rows(tmp_path):
-    content = "Handle,Title,Tags,Variant SKU,Variant Price\n"
-    content += "mug,Mug,\"sale, gift\",'001,9.50\nmug,,,'002,12.00\nmug,,,,\njug,Jug,,'003,4.00\n"
-    mug, jug = read(tmp_path / "a.csv", content).products()
-    assert (mug.id, jug.id) == ("mug", "jug")
-    assert mug.attributes == {"tags": ["sale", "gift"], "variant_sku": ["001", "002"], "price": [9.5, 12]}
 
 
 def test_quotes_that_are_just_text(tmp_path):

@@ -52,7 +52,7 @@ def test_prose_is_the_description_unless_that_was_left_empty(read):
     lines = "id;name;Info", f"1;Mug;{PROSE}"
     assert read(*lines).taken_as()["Info"] == "description (guessed from its long text)"
     remembered = read(*lines, columns={"description": ""}).catalogue().roles
-    assert read(*lines, remembered=remembered).taken_as()["Info"] == "kept as info (text, not searched)"
+    assert read(*lines, remembered=remembered).taken_as()["Info"] == "kept as info (text)"
 
 
 def test_all_missing_roles_are_named_at_once_with_flags_to_paste(read):

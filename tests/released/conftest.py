@@ -32,9 +32,13 @@ class Release:
 
     def store(self, *arguments):
         self.stored.mkdir(exist_ok=True)
-        command = [sys.executable, HERE / "store_with_0_2_0.py", self.sample, self.shop, *arguments]
+        self.python(HERE / "store_with_0_2_0.py", self.sample, self.shop, *arguments, folder=self.stored)
+
+    def python(self, *arguments, folder=None):
         environment = os.environ | self._environment | {"PYTHONPATH": str(self.code)}
-        done = subprocess.run(command, cwd=self.stored, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stderr
 
 

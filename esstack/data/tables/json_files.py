@@ -42,7 +42,7 @@ def read_json_lines(path: Path, dialect: Dialect) -> Table:
                     cut = "" if line.endswith(("\n", "\r")) else " The file ends there, as if it was cut off."
                     raise DataError(f"{path.name}, line {number} is not JSON: {error.msg}.{cut}") from None
 
-    return table_from_objects(path.name, objects, "line")
+    return table_from_objects(path.name, objects, "line", dialect.nested)
 
 
 def read_json(path: Path, dialect: Dialect) -> Table:
@@ -53,7 +53,7 @@ def read_json(path: Path, dialect: Dialect) -> Table:
         with _utf8(path, encoding) as stream:
             yield from enumerate(ijson.items(stream, prefix, multiple_values=True), 1)
 
-    return table_from_objects(path.name, objects, "item")
+    return table_from_objects(path.name, objects, "item", dialect.nested)
 
 
 def _list_prefix(path: Path, encoding: str, dialect: Dialect) -> str:

@@ -15,6 +15,7 @@ from esstack.data.tables.parquet import read_parquet
 from esstack.data.tables.streams import format_suffix
 from esstack.data.tables.table import Dialect, Table, table_from_objects
 from esstack.data.tables.xlsx import read_xlsx
+from esstack.data.tables.xml_files import read_xml
 
 FORMATS: dict[str, Callable[[Path, Dialect], Table]] = {
     ".json": read_json,
@@ -24,6 +25,8 @@ FORMATS: dict[str, Callable[[Path, Dialect], Table]] = {
     ".xlsx": read_xlsx,
     ".xlsm": read_xlsx,
 }
+FEED_FORMATS = dict.fromkeys((".xml", ".rss", ".atom"), read_xml)
+"""Apart from the others, since an XML file of queries holds TREC topics."""
 
 
 def open_table(
@@ -35,11 +38,12 @@ def open_table(
         raise UsageError(f"--column takes {', '.join(roles)}; not '{unknown[0]}'.")
     known = {*(name for names in roles.values() for name in names), *chosen.values()}
     if isinstance(source, Path):
-        table = FORMATS.get(format_suffix(source), read_delimited)(source, replace(dialect, known=known))
+        read = (FORMATS | FEED_FORMATS).get(format_suffix(source), read_delimited)
+        table = read(source, replace(dialect, known=known))
     elif not source.rows:
         raise DataError(f"There are no rows in {source.name}.")
     else:
-        table = table_from_objects(source.name, partial(enumerate, source.rows), "row")
+        table = table_from_objects(source.name, partial(enumerate, source.rows), "row", dialect.nested)
     for role, name in chosen.items():
         if name and name not in table.headers:
             raise DataError(f"{table.name} has no column '{name}' to take as {role}. {list_columns(table)}")

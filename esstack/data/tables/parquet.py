@@ -32,7 +32,7 @@ def read_parquet(path: Path, dialect: Dialect) -> Table:
                 "Name their --encoding, or save the file without that column."
             ) from None
 
-    return table_from_objects(path.name, objects, "row")
+    return table_from_objects(path.name, objects, "row", dialect.nested)
 
 
 def parquet_columns(path: Path) -> list[str]:

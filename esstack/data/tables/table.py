@@ -8,6 +8,7 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
+from esstack.core import AttributeType
 from esstack.core.errors import DataError
 from esstack.core.field_names import Roles, column_name
 from esstack.core.languages import language_of
@@ -23,6 +24,15 @@ UNNAMED_COLUMNS = 20
 
 class Cells(dict[str, Any]):
     """By column name. A value is text, a number, a boolean, a date or a list of them; empty cells are absent."""
+
+    variants: Sequence[tuple[int, "Cells"]] = ()
+    """Of a product, each with the number of its row. Their cells go by the names of fields."""
+    of_given_variants = False
+    """Whether the cells are only what those variants share."""
+    problem = ""
+    """What makes it a bad row, if its reader knows."""
+    lacks = ""
+    """Why it has no text, if its reader knows."""
 
     def __init__(self, pairs: Iterable[tuple[str, Any]]) -> None:
         self.spoken_of = []
@@ -60,6 +70,8 @@ class Dialect:
     language: str = "en"
     known: Collection[str] = field(default=(), repr=False)
     """Column names to look for, by which the header is found."""
+    nested: Collection[str] = field(default=(), repr=False)
+    """The columns whose lists of objects are not to be flattened."""
     kept: Collection[str] = field(default=(), repr=False)
     """The settings that were given for an earlier file. A column that shows its own convention overrules them."""
 
@@ -83,6 +95,12 @@ class Table:
     rows: Callable[[], Rows]
     unit: str = "row"
     delimiter: str = ""
+    nested: Collection[str] = ()
+    """The columns that hold lists of objects."""
+    variant_headers: Mapping[str, str] = field(default_factory=dict)
+    """As written in the file, by field."""
+    kinds: Mapping[str, AttributeType] = field(default_factory=dict)
+    """What the file's format says that fields hold."""
 
     def where(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
@@ -164,20 +182,28 @@ class _RowWidths:
         return self._header if self._writes_empty_cells else min(self._seen, default=self._named)
 
 
-def table_from_objects(source: str, objects: Callable[[], Iterator[tuple[int, Any]]], unit: str) -> Table:
+def table_from_objects(
+    source: str, objects: Callable[[], Iterator[tuple[int, Any]]], unit: str, nested: Collection[str] = ()
+) -> Table:
     """Objects that name their own values. Nested ones are flattened: `{"size": {"w": 1}}` has `size_w`."""
+
+    spellings = {spelling for name in nested for spelling in (name, name.title(), name.upper())}
+    whole: set[str] = set()
 
     def flattened() -> Iterator[tuple[int, list[tuple[str, Any]]]]:
         for number, item in objects():
             where = f"{source}, {unit} {number}"
             if not isinstance(item, dict):
                 raise DataError(f"{where} is not an object with named values.")
-            yield number, list(_flatten(item, "", 0, where))
+            lists = [key for key in spellings if key in item and _holds_objects(item[key])]
+            whole.update(lists)
+            rest = {key: value for key, value in item.items() if key not in lists} if lists else item
+            yield number, [*flatten(rest, where), *((key, item[key]) for key in lists)]
 
     written: dict[str, None] = {}
     for _, pairs in flattened():
         written |= dict.fromkeys(key for key, _ in pairs)
-        _limit_columns(len(written))
+        limit_columns(len(written))
     names = dict(zip(written, unique_names(written), strict=True))
 
     def rows() -> Rows:
@@ -185,7 +211,9 @@ def table_from_objects(source: str, objects: Callable[[], Iterator[tuple[int, An
             if cells := Cells((names[key], cell) for key, cell in pairs):
                 yield number, cells
 
-    return Table(source, {name: key for key, name in names.items()}, rows, unit)
+    return Table(
+        source, {name: key for key, name in names.items()}, rows, unit, nested={names[key] for key in whole}
+    )
 
 
 def unique_names(headers: Iterable[str]) -> list[str]:
@@ -193,7 +221,7 @@ def unique_names(headers: Iterable[str]) -> list[str]:
     for position, header in enumerate(headers, 1):
         name = column_name(header)[:100] or f"column_{position}"
         names.append(f"{name}_{position}" if name in names else name)
-        _limit_columns(len(names))
+        limit_columns(len(names))
     return names
 
 
@@ -201,8 +229,8 @@ def tidy(cell: Any) -> Any:
     """None if the cell is empty."""
     if isinstance(cell, str):
         cell = cell.strip("\0 \t\r\n\u00a0\u200b\ufeff")
-        # How exports stop a spreadsheet from taking "00123" for a number.
-        if cell.startswith("'") and cell[1:].isdigit():
+        # How exports stop a spreadsheet from taking "00123" for a number, or -1 for a formula.
+        if cell.startswith("'") and cell[1:].removeprefix("-").isdigit():
             return cell[1:]
         return (cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell) or None
     if isinstance(cell, list):
@@ -210,23 +238,27 @@ def tidy(cell: Any) -> Any:
     return None if cell != cell else cell  # NaN is pandas' empty cell.
 
 
-def _flatten(item: dict[str, Any], prefix: str, depth: int, where: str) -> Iterator[tuple[str, Any]]:
+def _holds_objects(cell: Any) -> bool:
+    return isinstance(cell, list) and any(isinstance(part, dict) for part in cell)
+
+
+def flatten(item: dict[str, Any], where: str, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
     if depth > MAX_NESTING:
         raise DataError(f"{where} is nested more than {MAX_NESTING} levels deep.")
     for key, value in item.items():
         name = f"{prefix}{key}"
         if isinstance(value, dict):
-            yield from _flatten(value, f"{name}.", depth + 1, where)
+            yield from flatten(value, where, f"{name}.", depth + 1)
         elif isinstance(value, list) and any(isinstance(part, dict | list) for part in value):
             gathered: dict[str, list[Any]] = {}
             for part in value:
-                for inner, leaf in _flatten({name: part}, "", depth + 1, where):
+                for inner, leaf in flatten({name: part}, where, "", depth + 1):
                     gathered.setdefault(inner, []).extend(leaf if isinstance(leaf, list) else [leaf])
             yield from gathered.items()
         else:
             yield name, value
 
 
-def _limit_columns(count: int) -> None:
+def limit_columns(count: int) -> None:
     if count > MAX_COLUMNS:
         raise DataError(f"The file has more than {MAX_COLUMNS} columns, which is the limit.")

@@ -19,7 +19,7 @@ class CatalogueDiff:
         self._name, self._source, self._held = build.record.name, catalogue.source, IdSet()
         # With one locale on each side, another --locale relabels the same products.
         self._by_locale = len(build.record.recipe.locales) > 1 or len(catalogue.locales) > 1
-        self.present = self.added = self.changed = self.unchanged = 0
+        self.present = self.added = self.changed = self.unchanged = self._folded = 0
         self._held_hash = self.data_hash = "0"
         client.indices.refresh(index=build.index)
         for id, locale, hash in held_products(client, build.index):
@@ -35,6 +35,9 @@ class CatalogueDiff:
                 self.changed += 1
             else:
                 self.added += 1
+            # WooCommerce's variations, if they were loaded as products before.
+            codes = {each.get("variant_id") for each in product.variants} - {None, product.id}
+            self._folded += sum(self._key(str(code), product.locale) in self._held for code in codes)
 
     @property
     def size(self) -> int:
@@ -56,7 +59,7 @@ class CatalogueDiff:
         return self._held.came_with(self._key(product.id, product.locale), _digest(product_hash(product)))
 
     def refuse_shrinking(self) -> None:
-        if self.over_a_third(self.removed):
+        if self.over_a_third(self.removed - self._folded):
             raise DataError(
                 f"'{self._name}' holds {self.present:,} products and {self._source} has {self.size:,}; going by "
                 f"their ids, {self.removed:,} would be removed. That is over a third, so nothing was changed. "

@@ -122,7 +122,7 @@ def _copy_in_place(
     loader.clear_unfinished()
     changes = {"given": wanted.given, "copies": build.record.copies + 1, "disposable": False}
     editor = IndexEditor(client, build, loader.settings, loader.models, still_leased, changes)
-    editor.add_attributes(catalogue.attributes)
+    editor.add_fields(catalogue.attributes, catalogue.products())
     differing = ((product, None) for product in catalogue.products() if not comparison.holds(product))
     editor.upsert(differing, comparison.added + comparison.changed)
     if comparison.removed:

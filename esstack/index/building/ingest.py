@@ -78,13 +78,18 @@ class IndexLoader:
         self.kept.announce(self.name, {*BUILD_SETTINGS, *FILE_SETTINGS} - ({"locale"} if locale else set()))
         locales = tuple(part.strip().lower() for part in (locale or self.settings.locale).split(","))
         dialect = self.kept.dialect(source, locales[0])
-        selection = replace(selection, locales=locales, dialect=dialect, remembered=self.roles)
+        feed = self._keeps_from.record.feed if self._keeps_from else ""
+        selection = replace(
+            selection, locales=locales, dialect=dialect, remembered=self.roles, remembered_feed=feed
+        )
         return open_source(source, selection, self.settings.home)
 
     def load(self, catalogue: Catalogue, *, force: bool = False, allow_shrink: bool = False) -> IngestReport:
         started = time.perf_counter()
         with self.compared(catalogue, allow_shrink=allow_shrink) as comparison:
             record, previous = self.plan(catalogue), self.previous
+            if searched := record.recipe.searched_attributes:
+                log.info("Searched beside the products' text: %s.", ", ".join(searched))
             if previous and comparison and not force and _already_holds(previous, record, comparison):
                 build = self._leave(previous, record, comparison)
                 return _report(build, catalogue, 0, started, unchanged=True)
@@ -115,7 +120,8 @@ class IndexLoader:
         if "encoder" in given:
             given["encoder"] = recipe.embedding.model  # A folder, by its whole path.
         taken = set(catalogue.roles.values()) - {""}
-        roles = {role: name for role, name in self.roles.items() if name not in taken}
+        is_read_alike = held and held.feed == catalogue.feed
+        roles = {role: name for role, name in self.roles.items() if is_read_alike and name not in taken}
         queries, hash = 0, ""
         if catalogue.judgments:
             queries, hash = len(catalogue.judgments.queries), judgments_hash(catalogue.judgments)
@@ -129,6 +135,7 @@ class IndexLoader:
             queries=queries,
             judgments_hash=hash,
             roles=roles | dict(catalogue.roles),
+            feed=catalogue.feed,
             given=given,
             previous=previous.index if previous else "",
             disposable=self._disposable,
@@ -186,7 +193,7 @@ class IndexLoader:
     def _leave(self, build: Build, wanted: IndexRecord, comparison: CatalogueDiff) -> Build:
         """The products stay as they are. The record learns what was given, and is mended after a killed edit."""
         self.clear_unfinished()
-        changes = wanted.model_dump(include={"given", "roles", "disposable"}) | {
+        changes = wanted.model_dump(include={"given", "roles", "feed", "disposable"}) | {
             "recipe": builds.with_true_shards(self.client, build).record.recipe,
             "products": comparison.present,
             "data_hash": comparison.data_hash,

@@ -1,25 +1,31 @@
 """Adds, changes and deletes products in place."""
 
 import secrets
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from esstack.core import TEXT_FIELDS, AttributeType, Product, as_tuple
+from esstack.core import AttributeType, Product, as_tuple
 from esstack.core.errors import UsageError
 from esstack.core.settings import Settings
 from esstack.data.catalogue import Selection
-from esstack.data.catalogue_file import CatalogueFile, roles_in_an_update
+from esstack.data.catalogue_file import CatalogueFile
+from esstack.data.catalogue_table import Indexed, roles_in_an_update
 from esstack.data.id_files import read_ids
 from esstack.data.tables.in_memory import Source, TableSource, as_source
 from esstack.data.tables.table import Dialect
+from esstack.data.update_file import UpdateFile
+from esstack.data.variants import OWN_TEXT
 from esstack.index import builds
+from esstack.index.building.backfill import backfill_variants
 from esstack.index.building.comparison import held_products
 from esstack.index.building.ingest import add_up
 from esstack.index.building.kept_settings import VALUE_SETTINGS, KeptSettings
 from esstack.index.building.lease import ConflictError, changing, require_no_lease
+from esstack.index.building.searched_attributes import searched_attributes
 from esstack.index.building.writer import ChunkWriter, WriteCounts, chunks
 from esstack.index.builds import Build
 from esstack.index.bulk import Versions, write_documents
@@ -33,15 +39,17 @@ from esstack.index.mappings import (
     to_product,
 )
 from esstack.index.opening import missing_index
-from esstack.index.reading import get_documents, get_sources
+from esstack.index.reading import get_documents, get_sources, scan
+from esstack.index.requests import all_of
+from esstack.index.terms import term_mappings
 from esstack.models.model_cache import ModelCache
 from esstack.models.text import model_text
 
 CONFLICT_TRIES = 5
 MAX_NOT_FOUND_NAMED = 5
 
-Change = tuple[Product, Collection[str] | None]
-"""A product, and the fields of it to take over; None takes it whole."""
+Edit = tuple[Product, Callable[[Product], Product] | None]
+"""A product, and what makes it from the index's version or from an empty one. With None it is taken whole."""
 
 
 @dataclass
@@ -99,29 +107,46 @@ class IndexEditor:
         kept.announce(self.report.index, VALUE_SETTINGS)
         return kept.dialect(file, locale)
 
-    def add_attributes(self, attributes: Mapping[str, AttributeType]) -> None:
-        recipe = self.build.record.recipe
-        if set(attributes) - set(recipe.attributes):
-            recipe = recipe.model_copy(update={"attributes": {**attributes, **recipe.attributes}})
-            self._read_record()
-            self.client.indices.put_mapping(index=self.build.index, properties=field_mappings(recipe))
+    def add_fields(
+        self,
+        attributes: Mapping[str, AttributeType],
+        sample: Iterable[Product],
+        variant_fields: Iterable[str] = (),
+    ) -> None:
+        """Maps those that are new. `sample` shows which of them are to be searched."""
+        held = self.build.record.recipe
+        new = {name: kind for name, kind in attributes.items() if name not in held.attributes}
+        varying = sorted(set(variant_fields).difference(held.variant_fields))
+        if not (new or varying):
+            return
+        searched = searched_attributes(sample, new) if held.kind == "products" and held.format > 1 else ()
+        self._read_record()
+        held = self.build.record.recipe
+        recipe = held.model_copy(
+            update={
+                "attributes": new | held.attributes,
+                "variant_fields": (*held.variant_fields, *varying),
+                "searched_attributes": (*held.searched_attributes, *searched),
+            }
+        )
+        terms = {"terms": {"properties": term_mappings(recipe)}} if recipe.text_attributes else {}
+        self.client.indices.put_mapping(index=self.build.index, properties=field_mappings(recipe) | terms)
+        self._read_record()
 
-    def without_text(self, products: Iterable[Product]) -> list[str]:
-        """Of these products, the new ones that would have no text."""
-        lacking = []
-        for page in chunks(product for product in products if not product.text()):
-            held = get_sources(
-                self.client, self.build.index, [self._key(product) for product in page], ["id"]
-            )
-            lacking += [product.id for product in page if self._key(product) not in held]
-        return lacking
-
-    def held(self, products: Sequence[Product]) -> dict[str, Product]:
-        """The index's versions of these products, by id."""
-        found = get_sources(self.client, self.build.index, list(map(self._key, products)), PRODUCT_FIELDS)
+    def held(self, ids: Sequence[str], locale: str) -> dict[str, Product]:
+        keys = [self.build.record.recipe.document_id(id, locale) for id in ids]
+        found = get_sources(self.client, self.build.index, keys, PRODUCT_FIELDS)
         return {source["id"]: to_product(source) for source in found.values()}
 
-    def upsert(self, changes: Iterable[Change], total: int) -> None:
+    def holding(self, field: str, values: Sequence[str], locale: str) -> list[Product]:
+        if not values:
+            return []
+        self.client.indices.refresh(index=self.build.index)  # For what an update that was cut short added.
+        query = all_of([{"terms": {f"attributes.{field}": values}}, {"term": {"locale": locale}}])
+        hits = scan(self.client, self.build.index, query=query, source=PRODUCT_FIELDS)
+        return [to_product(hit["_source"]) for hit in hits]
+
+    def upsert(self, changes: Iterable[Edit], total: int) -> None:
         embedding = self.build.record.recipe.embedding
         encoder = self._models.encoder(self._settings.encoder or embedding.model)
         embedding.check(encoder.info.name, encoder.info.weights_hash, encoder.encode)
@@ -160,22 +185,24 @@ class IndexEditor:
         return set(found)
 
     def _upsert_page(
-        self, page: Sequence[Change], writer: ChunkWriter, tries: int = CONFLICT_TRIES
+        self, page: Sequence[Edit], writer: ChunkWriter, tries: int = CONFLICT_TRIES
     ) -> WriteCounts:
         keys = [self._key(product) for product, _ in page]
         found = get_documents(self.client, self.build.index, keys, [*PRODUCT_FIELDS, "hash", "vector"])
         style = self.build.record.recipe.text_style
         products, replaced, known, gone = [], [], {}, []
-        for key, (product, given) in zip(keys, page, strict=True):
+        for key, (product, edit) in zip(keys, page, strict=True):
             if held := found.get(key, {}).get("_source"):
                 old = to_product(held)
-                product = product if given is None else merged(old, product, given)
+                product = edit(old) if edit else product
                 if product_hash(product) == held["hash"]:
                     continue
                 replaced.append(held["hash"])
                 if "vector" in held:
                     known[model_text(old, style)] = held["vector"]
-            elif given is not None and not product.text():  # Deleted since the file was checked.
+            elif edit and not (product := edit(product)).text(
+                OWN_TEXT
+            ):  # Deleted since the file was checked.
                 gone.append(product.id)
                 continue
             products.append(product)
@@ -251,25 +278,11 @@ def editing(name: str, client: Client, settings: Settings, models: ModelCache) -
             raise ConflictError(f"{conflict} {outcome}") from None
 
 
-def apply_file(editor: IndexEditor, file: CatalogueFile) -> None:
-    if lacking := editor.without_text(file.products()):
-        file.set_aside(set(lacking), "is not in the index; correct the id, or give a title to add it")
-    file.check_against(editor.held)
-    editor.add_attributes(file.attributes)
-    editor.upsert(file.changes(), file.size)
-
-
 def _versions(found: Mapping[str, Mapping[str, Any]]) -> Versions:
     return {
         key: {"if_seq_no": document["_seq_no"], "if_primary_term": document["_primary_term"]}
         for key, document in found.items()
     }
-
-
-def merged(old: Product, new: Product, given: Collection[str]) -> Product:
-    text: dict[str, Any] = {name: getattr(new, name) for name in TEXT_FIELDS if name in given}
-    kept = {name: value for name, value in old.attributes.items() if name not in given}
-    return replace(old, attributes=kept | dict(new.attributes), **text)
 
 
 def update_from(
@@ -279,7 +292,16 @@ def update_from(
     selection = Selection(
         (locale,), columns=columns, dialect=editor.dialect(source, locale), skip_bad_rows=skip_bad_rows
     )
-    apply_file(editor, CatalogueFile(source, selection, (record.recipe.attributes, record.roles)))
+    recipe = record.recipe
+    indexed = Indexed(recipe.attributes, record.roles, record.feed, recipe.variant_fields, recipe.format > 1)
+    file = CatalogueFile(source, selection, indexed)
+    update = UpdateFile(file, indexed, editor)
+    editor.add_fields(file.attributes, file.products(), update.variant_fields)
+    edits = (
+        (Product(each[0].id, locale=locale), partial(update.applied, changes=each)) for each in update.changes
+    )
+    editor.upsert(edits, len(update.changes))
+    backfill_variants(editor.client, editor.build)
 
 
 def delete_from(
