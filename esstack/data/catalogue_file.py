@@ -202,7 +202,9 @@ class CatalogueFile:
             return f"the id is over the limit of {MAX_ID_BYTES} bytes"
         if ROUNDED_BY_A_SPREADSHEET.fullmatch(id):
             return f"the id '{id}' was rounded by a spreadsheet; export that column as text"
-        if not self.indexed and not any(_clean(cells.get(name)) for name in self._text_columns):
+        if not self.indexed and (
+            cells.lacks or not any(_clean(cells.get(name)) for name in self._text_columns)
+        ):
             return f"'{id}' {cells.lacks or 'has no title or other text'}"
         if len(cells.variants) > MAX_VARIANTS:
             return f"'{id}' is over the limit of {MAX_VARIANTS:,} variants"

@@ -34,11 +34,11 @@ def with_derived_ids(table: Table, roles: Mapping[str, str]) -> Table:
     """Rows that are alike in the naming columns are told apart by all the others that seldom change."""
     naming = naming_columns(table, roles)
     changing = {roles.get("price"), roles.get("stock"), *filter(CHANGEABLE.search, table.headers)}
-    lasting = naming + sorted(table.headers.keys() - changing - set(naming))
+    lasting = sorted(table.headers.keys() - changing - set(naming))
 
     def full_id(cells: Cells) -> str:
         skus = sorted(as_text(variant.get("sku", "")) for _, variant in cells.variants)
-        return _digest([*map(cells.get, lasting), skus])
+        return _digest([short_id(cells), *map(cells.get, lasting), skus])
 
     def short_id(cells: Cells) -> str:
         # The query of an image's address often holds the time of its last change.

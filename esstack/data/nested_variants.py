@@ -28,7 +28,7 @@ USUAL_NAMES = {
 
 
 def with_nested_variants(table: Table, held: Collection[str] = ()) -> Table:
-    """The table must have been read with these lists kept whole. The fields that an index has `held` keep their names."""
+    """The table must have kept these lists whole. The fields that an index has `held` keep their names."""
     column = next((name for name in VARIANT_LISTS if name in table.nested), None)
     if column is None:
         return table

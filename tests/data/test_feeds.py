@@ -93,10 +93,10 @@ def test_woocommerce(read):
     assert values(products, "hidden") == {"20": False, "30": False, "31": True, "32": True}
 
 
-def test_a_draft_keeps_its_variations_and_lends_them_its_stock(read):
+def test_a_draft_keeps_its_variations_and_its_own_stock(read):
     header = "ID,Type,Name,Published,Stock,Regular price,Parent,Attribute 1 name,Attribute 1 value(s)\n"
     (mug,) = read(header + "1,variable,Mug,-1,7,,,Size,S\n2,variation,,-1,parent,5,id:1,Size,S\n").values()
-    assert (mug.value("hidden"), mug.variants[0]["stock"]) == (True, 7)
+    assert (mug.value("hidden"), mug.value("stock"), len(mug.variants)) == (True, 7, 1)
 
 
 MERCHANT_FORMS = {
@@ -189,7 +189,7 @@ def test_xml_entities_read_no_file_and_do_not_grow_without_bound(read, tmp_path)
 def test_memory_does_not_grow_with_a_feed(tmp_path, name):
     def peak(count):
         rows = [(f"{n}-{size}", n, "Mug " * 200, size) for size in "SM" for n in range(count)]
-        item = "<item><id>{}</id><item_group_id>{}</item_group_id><title>{}</title><size>{}</size></item>"
+        item = "<item><id>{}</id><item_group_id>{}</item_group_id><title>{}</title><size>{}</size></item>\n"
         (tmp_path / name).write_text(
             f"<rss>{''.join(item.format(*row) for row in rows)}</rss>"
             if name == "a.xml"

@@ -3,8 +3,9 @@
 from xml.sax.saxutils import escape
 
 SHOPIFY = """\
-Handle,Title,Body (HTML),Vendor,Product Category,Type,Tags,Published,Option1 Name,Option1 Value,Option2 Name,Option2 Value,\
-Variant SKU,Variant Inventory Tracker,Variant Inventory Qty,Variant Price,Variant Compare At Price,Image Src,Status
+Handle,Title,Body (HTML),Vendor,Product Category,Type,Tags,Published,Option1 Name,Option1 Value,\
+Option2 Name,Option2 Value,Variant SKU,Variant Inventory Tracker,Variant Inventory Qty,Variant Price,\
+Variant Compare At Price,Image Src,Status
 dress,Patchwork Dress,<p>Cut from cotton</p>,Acme,Apparel > Dresses,Frocks,"summer, boho",true,SIZE,Small,Colour,Black,\
 '001,shopify,0,40.00,50.00,https://shop.test/a.jpg,active
 dress,,,,,,,,,Medium,,Navy,D-M,shopify,2,90.00,,https://shop.test/b.jpg,
@@ -17,9 +18,13 @@ NEW_SHOPIFY_HEADER = (
     "Option1 value,Option2 name,Option2 value,SKU,Inventory tracker,Inventory quantity,Price,Compare-at price,"
     "Product image URL,Status"
 )
-WOOCOMMERCE = r"""ID,Type,SKU,Name,Published,Visibility in catalog,Description,Date sale price ends,In stock?,Stock,Sale price,Regular price,Categories,Images,Parent,Attribute 1 name,Attribute 1 value(s),Attribute 2 name,Attribute 2 value(s)
+WOOCOMMERCE = """\
+ID,Type,SKU,Name,Published,Visibility in catalog,Description,Date sale price ends,In stock?,Stock,\
+Sale price,Regular price,Categories,Images,Parent,Attribute 1 name,Attribute 1 value(s),\
+Attribute 2 name,Attribute 2 value(s)
 21,variation,hood-red,Hoodie - Red,1,visible,,,1,4,42,45,,,hood,Color,Red,Size,
-20,variable,hood,Hoodie,1,visible,Warm\nand soft,,1,,,,"Clothing > Hoodies, Hats\, scarves","https://shop.test/a.jpg, https://shop.test/b.jpg",,Color,"Red, Blue, Green",Size,"S, M"
+20,variable,hood,Hoodie,1,visible,Warm\\nand soft,,1,,,,"Clothing > Hoodies, Hats\\, scarves",\
+"https://shop.test/a.jpg, https://shop.test/b.jpg",,Color,"Red, Blue, Green",Size,"S, M"
 22,variation,hood-blue,Hoodie - Blue,1,visible,,2001-01-31 23:59:59,0,,30,45,,,id:20,Color,Blue,Size,M
 23,variation,hood-green,Hoodie - Green,0,visible,,,1,,,45,,,hood,Color,Green,Size,M
 30,simple,beanie,Beanie,1,visible,,2999-01-31 23:59:59,1,,18,20,Clothing > Hats,,,Color,Red,,

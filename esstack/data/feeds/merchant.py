@@ -19,8 +19,9 @@ ALWAYS_OPTIONS = ("color", "size")
 OF_A_VARIANT = ("sku", "gtin", "mpn", "price", *PRICE_TO_PAY.sources, "stock", "image", "link", *VISIBILITY)
 MARKS = {"link", "image_link", "google_product_category", "sale_price", "sale_price_effective_date"}
 BETWEEN_DATES = re.compile(r"\s*/\s*(?=\d{4}-|$)")
-TITLE_PART = re.compile(r"[,()/|]|[^\s,()/|]+")
-LOOSE_MARKS = re.compile(r"\([\s,/|-]*\)|^[\s,/|:–—-]+|[\s,/|:–—-]+$|(?<=\s)[,/|–—-]\s+(?=[,/|–—-]\s)")
+UNITS = "ml|cl|l|g|kg|oz|lbs?|gb|tb|mm|cm|in|ft|mah|pack"
+TITLE_WORD = re.compile(rf"([\s,/|:–—-]*)([\d.]+ (?:{UNITS})\b|[^\s,/|]*[^\s,/|:–—-])", re.IGNORECASE)
+"""After what parts it from the word before. A number and its unit are one word."""
 
 
 def _recognises(names: Collection[str]) -> bool:
@@ -89,18 +90,27 @@ def _product(items: Sequence[Numbered]) -> Cells:
 
 
 def _shared_title(titles: Sequence[str]) -> str:
-    """ "Mug" for "Mug - Red" and "Mug - Blue"."""
-    shared = set.intersection(*(set(TITLE_PART.findall(title.lower())) for title in titles))
-    kept = TITLE_PART.sub(lambda part: part[0] if part[0].lower() in shared else "", titles[0])
-    title = " ".join(LOOSE_MARKS.sub("", " ".join(kept.split()).replace(" ,", ",")).split())
-    return LOOSE_MARKS.sub("", title) if re.search(r"\w", title) else titles[0]
+    """Of `Mug - Red` and `Mug - Blue` it is `Mug`."""
+    shared, kept, gap = set.intersection(*map(_word_set, titles)), "", ""
+    for before, word in _words(titles[0]):
+        gap = gap or before
+        if word.lower() in shared:
+            kept, gap = kept + gap * bool(kept) + word, ""
+    return kept or titles[0]
 
 
 def _other_words(title: Any, said: Iterable[Any]) -> str:
     """What only its title tells of a variant, such as 128GB."""
-    known = {part for text in filter(None, said) for part in TITLE_PART.findall(as_text(text).lower())}
-    parts = TITLE_PART.findall(as_text(title or ""))
-    return " ".join(part for part in parts if part.lower() not in known and re.search(r"\w", part))
+    known = set[str]().union(*map(_word_set, said))
+    return " ".join(word for _, word in _words(title) if word.lower() not in known)
+
+
+def _words(text: Any) -> list[tuple[str, str]]:
+    return TITLE_WORD.findall(re.sub(r"[()]", " ", as_text(text or "")))
+
+
+def _word_set(text: Any) -> set[str]:
+    return {word.lower() for _, word in _words(text)}
 
 
 def _categories(product_type: Any, google_product_category: Any) -> Any:

@@ -32,7 +32,7 @@ class Cells(dict[str, Any]):
     problem = ""
     """What makes it a bad row, if its reader knows."""
     lacks = ""
-    """Why it has no text, if its reader knows."""
+    """Why it is no whole product, though it may change one."""
 
     def __init__(self, pairs: Iterable[tuple[str, Any]]) -> None:
         self.spoken_of = []
