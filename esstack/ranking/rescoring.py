@@ -12,7 +12,7 @@ from esstack.core import LIST_SEPARATOR, Product, Ranking, Request, Step
 from esstack.core.annotations import Negation, PreferredValue
 from esstack.ranking.contracts import Reranker
 from esstack.ranking.fusion import linear_fusion
-from esstack.ranking.understanding.negation import negation_score, on_subject
+from esstack.ranking.understanding.negation_score import negation_score, on_subject
 
 Vector = NDArray[np.float64]
 
@@ -91,7 +91,7 @@ class Rescorer(Reranker):
         for request, ranking in zip(requests, rankings, strict=True):
             no_logits = dict.fromkeys(self._shortlist(request, ranking), 0.0)
             scores = self._without_model.scores(request, ranking, no_logits)
-            reranked.append(ranking.with_head(Step.by_score(self.name, scores)))
+            reranked.append(ranking.with_head(Step.by_score(self.name, scores)).with_matches_first())
         return reranked
 
     def _shortlist(self, request: Request, ranking: Ranking) -> Sequence[str]:
