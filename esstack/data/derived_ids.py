@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -17,6 +18,7 @@ DERIVED_ID = "derived id"
 """The name of their column, which no header can have."""
 ADDRESSES = ("url", "link", "product_url", "permalink", "slug")
 NAMING_ROLES = ("title", "brand", "color", "description", "image")
+TOTAL = re.compile(r"(grand |sub)?totals?:?|summe|gesamt", re.IGNORECASE)
 CHANGEABLE = re.compile(
     r"price|cost|discount|sale|stock|inventory|availab|quantity|qty|popular|rating|review|rank|score|views|sold"
     r"|shipping|delivery|date|updated|modified|position|^(index|unnamed_0|column_1)$"
@@ -55,6 +57,8 @@ def with_derived_ids(table: Table, roles: Mapping[str, str]) -> Table:
     def rows() -> Rows:
         for number, cells in table.rows():
             cells[DERIVED_ID] = full_id(cells) if (id := short_id(cells)) in shared else id
+            if TOTAL.fullmatch(as_text(cells.get(roles.get("title", ""), ""))):
+                cells.problem = "it is a spreadsheet's row of totals"
             yield number, cells
 
     return replace(table, headers={DERIVED_ID: DERIVED_ID, **table.headers}, rows=rows)
@@ -63,5 +67,7 @@ def with_derived_ids(table: Table, roles: Mapping[str, str]) -> Table:
 def _digest(cells: Iterable[Any]) -> str:
     """Of letters alone, so that no spreadsheet takes it for a number, and no search for a code finds it."""
     text = "\0".join(clean(as_text(listed(cell))) for cell in cells)
-    digits = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+    digits = hashlib.blake2b(
+        unicodedata.normalize("NFC", text).encode(errors="replace"), digest_size=8
+    ).hexdigest()
     return digits.translate(str.maketrans("0123456789", "ghjkmnpqrs"))

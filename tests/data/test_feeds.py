@@ -68,6 +68,12 @@ def test_what_shopify_does_not_show_is_hidden(read, cells):
     assert read(f"Handle,Title,Variant SKU,Published,Status\nmug,Mug,1,{cells}\n")["mug"].value("hidden")
 
 
+def test_shopifys_metafields_go_by_their_labels(read):
+    header = "Handle,Title,Variant SKU,Color (product.metafields.shopify.color-pattern),Stars (product.metafields.a.b)"
+    mug = read(f"{header}\nmug,Mug,1,navy; white,4.5\n")["mug"]
+    assert (mug.color, mug.value("stars")) == ("navy | white", 4.5)
+
+
 def test_an_option_hides_no_field(read):
     content = "Handle,Title,Option1 Name,Option1 Value,Option2 Name,Option2 Value,Variant Price\n"
     card = read(content + "card,Gift card,Price,$10,Größe,42,10\n")["card"]
@@ -93,6 +99,15 @@ def test_woocommerce(read):
     assert values(products, "hidden") == {"20": False, "30": False, "31": True, "32": True}
 
 
+def test_woocommerce_as_a_spreadsheet_saves_it(read):
+    saved = (
+        WOOCOMMERCE.replace("2001-01-31", "31 Jan 2001")
+        .replace("59,1,,18", "59,1,n/a,18")
+        .replace("'-1", "-1")
+    )
+    assert read(saved) == read(WOOCOMMERCE)
+
+
 def test_a_draft_keeps_its_variations_and_its_own_stock(read):
     header = "ID,Type,Name,Published,Stock,Regular price,Parent,Attribute 1 name,Attribute 1 value(s)\n"
     (mug,) = read(header + "1,variable,Mug,-1,7,,,Size,S\n2,variation,,-1,parent,5,id:1,Size,S\n").values()
@@ -100,6 +115,9 @@ def test_a_draft_keeps_its_variations_and_its_own_stock(read):
 
 
 MERCHANT_FORMS = {
+    "spelt.tsv": MERCHANT_TSV.replace("Café mug - Blue", "<b>Cafe\u0301</b> mug - Blue").replace(
+        "20.00 USD", "2.000E+01"
+    ),
     "feed.tsv": MERCHANT_TSV,
     "feed.txt": MERCHANT_TSV.replace("id\ttitle\tprice", "g:id\tg:title\tg:price").replace(
         "image_link", "image link"
@@ -159,6 +177,7 @@ REFUSALS = {
         "row 4: '22' is a variation whose parent 'id:99' is not",
     ),
     "item.tsv": (MERCHANT_TSV.replace("M-B", "M-R"), "in the group 'M', an item's id is repeated"),
+    "total.csv": ("name,price\nMug,1\nTotal,1\n", "row 3: it is a spreadsheet's row of totals"),
     "cut.xml": (merchant_xml()[:-30], "not valid XML"),
     "other.xml": ("<shop><thing/></shop>", "no RSS or Atom feed"),
     "deep.xml": ("<a>" * 50, "nested more than 16"),
@@ -307,6 +326,10 @@ def test_derived_ids_outlast_prices_stock_order_and_other_rows(caplog):
     assert ids(things[1:], 2).items() < first.items()
     assert "has no id column, so each product's id is derived from its name, image" in caplog.text
     assert "id=popularity" not in caplog.text
+
+
+def test_a_derived_id_is_the_same_however_accents_and_markup_are_written(read):
+    assert read("name\n<b>Cafe\u0301</b>\n").keys() == read("name\nCafé\n").keys()
 
 
 def test_rows_that_only_a_price_tells_apart_get_no_id(read):

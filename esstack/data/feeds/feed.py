@@ -10,7 +10,7 @@ from esstack.core.products import HIDDEN
 from esstack.data.changes import Formula
 from esstack.data.row_groups import RowGroups
 from esstack.data.tables.table import Cells, Rows, Table, limit_columns
-from esstack.data.tables.values import as_text
+from esstack.data.tables.values import BLANKS, as_text
 from esstack.data.variants import PRICES, as_stock
 
 Row = dict[str, Any]
@@ -80,7 +80,7 @@ class Feed:
 
         products = RowGroups(folded())
         options: dict[str, AttributeType] = {
-            name: "keyword" for name in headers | variant_headers if name not in written
+            name: "keyword" for name in variant_headers if name not in written
         }
         return replace(
             table,
@@ -107,4 +107,5 @@ def with_stock(row: Row) -> Row:
     if "availability" not in row:
         return row | {"stock": as_stock(row["stock"])} if "stock" in row else row
     count, available = as_stock(row.get("stock")), as_stock(row.pop("availability"))
-    return row | {"stock": available if count is None or available in (0, "0") else count}
+    is_uncounted = count is None or as_text(count).lower() in BLANKS
+    return row | {"stock": available if is_uncounted or available in (0, "0") else count}

@@ -1,6 +1,7 @@
 """A Google Merchant feed, in which each item is a variant, and those of one product share an `item_group_id`."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import Any
 
 from esstack.core import TEXT_FIELDS
 from esstack.data.changes import Formula
+from esstack.data.cleaning import clean
 from esstack.data.feeds.feed import Feed, FeedRows, Numbered, Row, grouped, product_cells, with_stock
 from esstack.data.feeds.formulas import HIDING, PRICE_TO_PAY, category_paths
 from esstack.data.tables.table import Cells, Rows, Table
@@ -106,7 +108,8 @@ def _other_words(title: Any, said: Iterable[Any]) -> str:
 
 
 def _words(text: Any) -> list[tuple[str, str]]:
-    return TITLE_WORD.findall(re.sub(r"[()]", " ", as_text(text or "")))
+    plain = unicodedata.normalize("NFC", clean(as_text(text or "")))
+    return TITLE_WORD.findall(" ".join(re.sub(r"[()]", " ", plain).split()))
 
 
 def _word_set(text: Any) -> set[str]:

@@ -8,7 +8,7 @@ from esstack.core import TEXT_FIELDS
 from esstack.data.changes import Formula
 from esstack.data.feeds.feed import Feed, FeedRows, Numbered, Row, grouped, product_cells, with_stock
 from esstack.data.feeds.formulas import HIDING, category_paths
-from esstack.data.tables.table import Rows
+from esstack.data.tables.table import Rows, tidy
 from esstack.data.tables.values import as_text, number_readings
 from esstack.data.variants import NO_OPTION_VALUE, distinct, option_field
 
@@ -16,6 +16,7 @@ HANDLES = ("handle", "url_handle")
 OPTION = re.compile(r"option_?(\d)_(name|value|linked_to)")
 OF_VARIANTS = re.compile(rf"sku|barcode|variant_.+|{OPTION.pattern}")
 OF_A_VARIANT = ("sku", "barcode", "price", "regular_price", "stock", "grams", "variant_image")
+METAFIELD = "_product_metafields_"
 FIELDS = {
     name: field
     for field, names in {
@@ -51,6 +52,7 @@ def _fold(rows: FeedRows) -> Rows:
         product = {name: distinct(row.get(name) for row in ordered) for name in names}
         for name in product.keys() & {"id", "image", *TEXT_FIELDS}:
             product[name] = next(filter(None, (row.get(name) for row in ordered)), None)
+        product = _with_metafields_named(product)
         if product.get("handle") == product["id"]:
             del product["handle"]
         if "published" in product:
@@ -67,6 +69,17 @@ def _fold(rows: FeedRows) -> Rows:
                 f"the handle of '{product['id']}' is repeated in row {others[0]}, with another title"
             )
         yield number, cells
+
+
+def _with_metafields_named(product: Row) -> Row:
+    """`Fabric (product.metafields.shopify.fabric)` is `fabric`. Shopify's own hold lists."""
+    for column in [column for column in product if METAFIELD in column]:
+        label, _, key = column.partition(METAFIELD)
+        if (name := option_field(label)) not in product:
+            cell = product.pop(column)
+            is_list = key.startswith("shopify_") and isinstance(cell, str)
+            product[name] = distinct(tidy(cell.split(";")) or ()) if is_list else cell
+    return product
 
 
 def _variants(group: Sequence[Numbered], ordered: Sequence[Row]) -> Iterable[Numbered]:

@@ -28,8 +28,8 @@ CURRENCY = re.compile(
 GAPS = re.compile(r"[\s'’]")
 NUMBERS = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}_]\d{{2}})*(?:[{group}_]\d{{3}})+)(?:[{mark}]\d+)?|[{mark}]\d+)"
-        r"(?:[eE][+-]\d+)?"
+        rf"[+-]?(?:(?:\d+(?:[{mark}]\d+)?|[{mark}]\d+)(?:[eE][+-]\d+)?"
+        rf"|[1-9]\d{{0,2}}(?:[{group}_]\d{{2}})*(?:[{group}_]\d{{3}})+(?:[{mark}]\d+)?)"
     )
     for mark, group in (".,", ",.")
 }
@@ -88,9 +88,12 @@ def date_readings(text: str) -> dict[str, str]:
             return {}
     if match := NUMERIC_DATE.fullmatch(text):
         return _numeric_date(match)
+    clock = ("", " %H:%M", " %H:%M:%S")[min(text.count(":"), 2)]
     for layout in NAMED_MONTH_FORMATS if text[-2:].isdigit() else ():
         with suppress(ValueError):
-            return dict.fromkeys(DATE_ORDERS, _iso(datetime.strptime(re.sub(r"[-,. ]+", " ", text), layout)))
+            return dict.fromkeys(
+                DATE_ORDERS, _iso(datetime.strptime(re.sub(r"[-,. ]+", " ", text), layout + clock))
+            )
     return {}
 
 

@@ -23,6 +23,7 @@ OPERATIONAL = {
     "internal", "private", "note", "notes", "comment", "comments", "supplier", "lieferant", "cost", "margin",
     "warehouse", "location", "owner", "buyer", "user", "email", "by", "created", "updated", "modified", "seo",
     "meta", "custom", "adwords", "parent", "upsells", "sells", "grouped", "download", "button", "template",
+    "ad", "ads",
 }  # fmt: skip
 
 
