@@ -194,3 +194,8 @@ def test_a_real_shopify_export_is_no_change_to_itself(shop, shared_data):
     shop.ingest(export)
     assert shop.update(export).unchanged == 997
     assert len(found(shop.index, "color=navy")) > 55
+
+
+def test_an_index_has_room_for_as_many_options_as_a_file_may_have(shop):
+    shop.ingest([{"id": 1, "title": "Mug", "variants": [{f"option{n}x": "a" for n in range(395)}]}])
+    assert found(shop.index, "option394x=a") == ["1"]
