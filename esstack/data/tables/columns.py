@@ -39,7 +39,7 @@ def _readings(kind: str, cell: Any) -> Mapping[str, Any]:
 
 
 @dataclass
-class Evidence:
+class KindEvidence:
     """For one column being of one kind."""
 
     only: Counter[str] = field(default_factory=Counter)
@@ -60,7 +60,7 @@ class ColumnSurvey:
             kinds = ("date", "number", "boolean")
         if kind or CODE_NAME.search(name):
             kinds = [kind] if kind and kind != "keyword" else []
-        self.possible = {candidate: Evidence() for candidate in kinds}
+        self.possible = {candidate: KindEvidence() for candidate in kinds}
 
     def see(self, row: int, cell: Any) -> bool:
         """False if the column's kind is fixed and the cell is not of it."""
