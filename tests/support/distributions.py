@@ -6,7 +6,7 @@ from dataclasses import replace
 from esstack.core.languages import LANGUAGE_NAMES
 from tests.support.proxy import Response
 
-SERVERLESS_SETTINGS = {"analysis", "similarity", "refresh_interval"}
+SERVERLESS_SETTINGS = {"mapping.total_fields.limit", "analysis", "similarity", "refresh_interval"}
 SERVERLESS_SHARDS = 3
 
 
