@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from esstack.evaluation.results import Results
     from esstack.index.building.ingest import IngestReport
     from esstack.index.building.updates import UpdateReport
+    from esstack.index.building.upgrade import UpgradeReport
     from esstack.ranking.asking.inquiry import Inquiry
     from esstack.server.grading import Grading
     from esstack.server.service import Service
@@ -176,6 +177,12 @@ class Stack:
 
         return copy_index(self.client, source, index, self.settings, self.models, allow_shrink=allow_shrink)
 
+    def upgrade(self, index: str) -> UpgradeReport:
+        """Build `index` again in the current format, from its own products and vectors. It loads no model."""
+        from esstack.index.building.upgrade import upgrade_index
+
+        return upgrade_index(self.client, index, self.settings, self.models)
+
     def builds(self) -> list[Build]:
         """Every index that esstack made on this cluster."""
         return list_builds(self.client)
@@ -260,6 +267,20 @@ class Stack:
 
         requests = {query.id: query.request(shared) for query in read_topics(text, builder.dialect)}
         return builder.pipeline.search_all(requests, top=top, until=stage)
+
+    def suggest(
+        self,
+        text: str,
+        *,
+        index: str,
+        top: int = 8,
+        filters: Sequence[str] = (),
+        locale: str = "",
+        parameters: Mapping[str, Any] | None = None,
+    ) -> list[str]:
+        """Queries that complete a half-typed text, the best first. Each has a match under these filters."""
+        request = Request.checked(text, filters=filters, locale=locale, parameters=parameters)
+        return self.builder(index).suggester.suggest(request, top)
 
     def ask(
         self,

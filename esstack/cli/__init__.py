@@ -8,7 +8,7 @@ from esstack.cli.demo import demo
 from esstack.cli.doctor import doctor
 from esstack.cli.evaluate import evaluate, score
 from esstack.cli.group import Group
-from esstack.cli.indices import copy, delete, drop, indices, rollback, update
+from esstack.cli.indices import copy, delete, drop, indices, rollback, update, upgrade
 from esstack.cli.ingest import ingest
 from esstack.cli.judge import judge
 from esstack.cli.kibana import kibana
@@ -17,6 +17,7 @@ from esstack.cli.sample_queries import sample_queries
 from esstack.cli.search import search
 from esstack.cli.serve import export, serve
 from esstack.cli.server import server
+from esstack.cli.suggest import suggest
 from esstack.cli.train import review_clicks, train
 from esstack.cli.tune import sweep, tune
 
@@ -27,6 +28,7 @@ from esstack.cli.tune import sweep, tune
         demo,
         ingest,
         search,
+        suggest,
         ask,
         evaluate,
         compare,
@@ -44,6 +46,7 @@ from esstack.cli.tune import sweep, tune
         delete,
         copy,
         indices,
+        upgrade,
         rollback,
         drop,
         server,

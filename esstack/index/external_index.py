@@ -16,7 +16,7 @@ from esstack.data.cleaning import clean
 from esstack.index.connection import Client
 from esstack.index.external_mapping import ExternalMapping
 from esstack.index.reading import multi_search, scan
-from esstack.index.requests import Json, filtered, multi_match, word_match
+from esstack.index.requests import NOTHING, Json, any_of, filtered, multi_match, word_match
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.template import load_templates
 from esstack.index.terms import NAMING_FIELDS
@@ -24,6 +24,7 @@ from esstack.index.word_forms import QueryWord
 
 GENTLE_RATE = 10  # Queries a second, since the index may be serving shoppers.
 CHECKED_DOCUMENTS = 6
+SHORTEST_STEM, LONGEST_ENDING = 5, 3
 # Lower than for esstack's own indices, since the text that was embedded can only be guessed.
 SAME_MODEL_COSINE = 0.9
 
@@ -79,9 +80,15 @@ class ExternalIndex(SearchIndex):
         return [field.partition("^")[0] for field in self._indexed()]
 
     @property
-    def naming_fields(self) -> list[str]:
-        naming = {path for role in NAMING_FIELDS for path in self.parts.get(role, ())}
-        return [path for path in self.word_fields if path in naming] or self.word_fields
+    def name_fields(self) -> dict[str, str]:
+        searched = self.word_fields
+        named = {role: self.parts[role][0] for role in NAMING_FIELDS if role in self.parts}
+        # A field may be searched through a subfield, such as name.english.
+        return {
+            role: path
+            for role, path in named.items()
+            if any(f"{s}.".startswith(f"{path}.") for s in searched) and path not in self.unsearchable
+        }
 
     def announce(self) -> None:
         log.info("%s", self.describe())
@@ -116,10 +123,20 @@ class ExternalIndex(SearchIndex):
         )
 
     def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
-        groups = {"all": self.word_fields, "names": self.naming_fields}
+        naming = {path for role in NAMING_FIELDS for path in self.parts.get(role, ())}
+        groups = {"all": self.word_fields, "names": [path for path in self.word_fields if path in naming]}
         return word_match(
             word.text, [path for name in fields for path in groups.get(name, [name])] or self.word_fields
         )
+
+    def with_beginning(self, start: str, locale: str) -> Json:
+        # An analyzer may drop "a" as a stop word, and have cut "charging" to "charg".
+        stem = start[: max(SHORTEST_STEM, len(start) - LONGEST_ENDING)]
+        cut = [
+            {"prefix": {path: {"value": stem, "case_insensitive": True}}}
+            for path in self.name_fields.values()
+        ]
+        return any_of([super().with_beginning(start, locale), *cut]) if cut else NOTHING
 
     def field_queries(self, request: Request) -> dict[str, Json]:
         return {field: multi_match(request.text, [field]) for field in self.word_fields}

@@ -93,7 +93,7 @@ def exact_field(name: str, fields: Mapping[str, Field]) -> Field:
 
 
 @dataclass(frozen=True)
-class Condition:
+class FieldCondition:
     """What one value of a field must meet: any of several `=`, all of several `!=`, or the ends of a range."""
 
     field: Field
@@ -155,7 +155,7 @@ def in_a_variant(clause: Json) -> Json:
     return {"nested": {"path": VARIANT_DOCS, "query": clause, "score_mode": "none"}}
 
 
-def _conditions(filters: Sequence[str], fields: Mapping[str, Field]) -> list[Condition]:
+def _conditions(filters: Sequence[str], fields: Mapping[str, Field]) -> list[FieldCondition]:
     if len(filters) > MAX_FILTERS:
         raise UsageError(f"There are {len(filters)} filters; the limit is {MAX_FILTERS}.")
     grouped: dict[Field, defaultdict[str, list[Filter]]] = {}
@@ -164,7 +164,9 @@ def _conditions(filters: Sequence[str], fields: Mapping[str, Field]) -> list[Con
     conditions = []
     for field, by_sign in grouped.items():
         ranges = [list(filter(None, ends)) for ends in zip_longest(by_sign[">"], by_sign["<"])]
-        conditions += [Condition(field, group) for group in (*ranges, by_sign["!"], by_sign["="]) if group]
+        conditions += [
+            FieldCondition(field, group) for group in (*ranges, by_sign["!"], by_sign["="]) if group
+        ]
     return conditions
 
 

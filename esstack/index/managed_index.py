@@ -2,24 +2,29 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from esstack.core import TEXT_FIELDS, AttributeType, Judgments, Product, Request
+from esstack.core import LIST_FIELDS, TEXT_FIELDS, AttributeType, Judgments, Product, Request
 from esstack.core.errors import UsageError
 from esstack.core.field_names import column_name
 from esstack.core.products import HIDDEN
+from esstack.core.progress import log
+from esstack.index.analysis import without_accents
 from esstack.index.builds import Build
 from esstack.index.connection import Client
 from esstack.index.fields import VARIANT_DOCS, VARYING
 from esstack.index.mappings import CATEGORY_PATHS, PRODUCT_FIELDS, filterable_fields, to_product
 from esstack.index.reading import get_sources, scan
-from esstack.index.record import IndexConfig
-from esstack.index.requests import Json
+from esstack.index.record import FORMAT, IndexConfig
+from esstack.index.requests import Json, any_of
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.stored_judgments import load_judgments
 from esstack.index.term_queries import TermQueries, original_text_query
-from esstack.index.terms import NAMING_FIELDS
+from esstack.index.terms import term_path
 from esstack.index.word_forms import QueryWord
+
+SHORTEST_STEM = 3
 
 
 @dataclass
@@ -35,8 +40,13 @@ class ManagedIndex(SearchIndex):
         return list(TEXT_FIELDS)
 
     @property
-    def naming_fields(self) -> list[str]:
-        return list(NAMING_FIELDS)
+    def name_fields(self) -> dict[str, str]:
+        return {name: name for name in ("title", *LIST_FIELDS)}
+
+    @property
+    def name_doc_values(self) -> dict[str, str]:
+        listed = {name: self.fields[name].path for name in LIST_FIELDS}
+        return {"title": "title.whole", **listed} if self.recipe.format > 1 else {}
 
     @classmethod
     def of(cls, client: Client, build: Build) -> "ManagedIndex":
@@ -57,8 +67,8 @@ class ManagedIndex(SearchIndex):
         return self.recipe.attributes
 
     @property
-    def is_stemmed_in_python(self) -> bool:
-        return self.recipe.analysis != "server"
+    def has_word_forms(self) -> bool:
+        return self.recipe.has_word_forms
 
     @property
     def variant_fields(self) -> Sequence[str]:
@@ -67,6 +77,10 @@ class ManagedIndex(SearchIndex):
     @property
     def searched_attributes(self) -> Sequence[str]:
         return self.recipe.searched_attributes
+
+    def announce(self) -> None:
+        if self.recipe.format < FORMAT:
+            _suggest_upgrade(self.name, self.target)
 
     def restrictions(self, request: Request) -> list[Json]:
         locale = (
@@ -89,12 +103,20 @@ class ManagedIndex(SearchIndex):
         return {column_name(name): weight for name, weight in field_weights.items() if weight}
 
     def lexical_query(self, request: Request, weights: Mapping[str, float], *, analysed: bool = True) -> Json:
-        if not analysed and self.is_stemmed_in_python:
+        if not analysed and self.recipe.analysis != "server":
             return original_text_query(request.text, weights)
         return self._terms(request.locale).scoring(request.text, weights)
 
     def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
         return self._terms(locale).with_word(word, fields)
+
+    def with_beginning(self, start: str, locale: str) -> Json:
+        as_written = super().with_beginning(start, locale)
+        if len(start) < SHORTEST_STEM or not start.isalpha():
+            return as_written
+        # The terms have no accents, but neither have they endings.
+        stem = {"prefix": {term_path("title", self.language(locale)): without_accents(start)}}
+        return any_of([as_written, stem, self.having(start, locale, ["names"])])
 
     def with_code(self, beginning: str, locale: str) -> Json:
         return self._terms(locale).with_code(beginning)
@@ -138,3 +160,14 @@ class ManagedIndex(SearchIndex):
     def provenance(self) -> dict[str, Any]:
         recipe = self.recipe.model_dump(mode="json", exclude={"embedding": {"probe"}}, exclude_defaults=True)
         return {"data_hash": self.build.record.data_hash, "recipe": recipe}
+
+
+@cache
+def _suggest_upgrade(name: str, build: str) -> None:
+    """Once for each build, however often it is opened."""
+    log.info(
+        "'%s' is in an earlier format, which misses some of what shoppers type. `esstack upgrade --index %s` "
+        "mends that, with no source file and no new embeddings.",
+        name,
+        name,
+    )

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from esstack.server.click_log import ClickLog
 from esstack.server.experiments import interleaved, swap_draw, swap_first
 from esstack.server.fallbacks import with_fallbacks
 
+T = TypeVar("T")
 REFRESH_SECONDS = 1.0
 DOCUMENTS_AT_ONCE = 32
 
@@ -71,6 +72,7 @@ class Service:
                 # A template may need a parameter that only callers give.
                 with contextlib.suppress(UsageError):
                     builder.pipeline.warm_up(Request("warm up"))
+            opened[0].suggester.warm_up()
             self.storefronts = [
                 replace(
                     builder.storefront, pipeline=with_fallbacks(builder.pipeline, self._pools, self._workers)
@@ -85,13 +87,19 @@ class Service:
     def search(
         self, request: Request, window: PageRequest, stage: str | None = None, client_id: str = ""
     ) -> Page:
+        return self._on_the_present_build(lambda: self._search(request, window, stage, client_id))
+
+    def suggest(self, request: Request, size: int) -> list[str]:
+        return self._on_the_present_build(lambda: self._opened[0].suggester.suggest(request, size))
+
+    def _on_the_present_build(self, action: Callable[[], T]) -> T:
         try:
-            return self._search(request, window, stage, client_id)
+            return action()
         except RefusedError as refusal:
             if refusal.status != 404:
                 raise
         self.refresh()  # The build was deleted before the next regular look.
-        return self._search(request, window, stage, client_id)
+        return action()
 
     def side_by_side(self, request: Request, top: int) -> Ranking:
         """Every stage's answer, with the products at the top of each."""

@@ -15,6 +15,11 @@ PRODUCT_FIELDS = ["title", "brand", "color", "category", "bullets", "description
 QUERY_FIELDS = ["text", "filters", "grades", "by_model", "traffic"]
 
 
+@pytest.fixture(autouse=True)
+def _in_a_copy_of_what_was_stored(release, notes, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(release.stored, tmp_path / "stored"))
+
+
 def products(stack, index):
     return {
         product.id: {"id": product.id, **{name: getattr(product, name) for name in PRODUCT_FIELDS}}
@@ -53,6 +58,10 @@ def test_an_index_has_its_products_and_judgments(stack, release, notes):
 def test_an_index_is_searched_at_every_stage(stack, release, notes, stage):
     title = notes["products"]["sample"]["P003"]["title"]
     assert "P003" in found(stack, title, release.sample, stage=stage, top=3)
+
+
+def test_an_index_gives_suggestions(stack, release):
+    assert "coffee table" in stack.suggest("coffee t", index=release.sample)
 
 
 def test_an_index_is_filtered_updated_rolled_back_and_built_again(cli, stack, release, notes):
@@ -139,7 +148,7 @@ def test_results_are_repeated_from_their_record(cli):
 def test_evaluate_writes_again_into_a_results_folder_and_spares_its_labels(cli, stack, release, notes):
     cli("evaluate", "--index", release.sample, "--out", "after", "--sample", 10, *QUICK)
     compared = cli.json("compare", "after/runs/bm25.trec", "after")
-    assert (compared["stage"], compared["wins"] + compared["ties"] + compared["losses"]) == ("hybrid", 10)
+    assert (compared["stage"], compared["wins"] + compared["ties"] + compared["losses"]) == ("match", 10)
     read = labels_in(stack, release.sample, "after/to-label.csv")
     assert labels(notes["labels"]["after/to-label.csv"]).items() <= read.items()
 

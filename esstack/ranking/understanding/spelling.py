@@ -9,7 +9,7 @@ from esstack.core import Request, dictionary
 from esstack.core.languages import language_of
 from esstack.index.analysis import STARTS_UNSPACED
 from esstack.index.codes import squeezed
-from esstack.index.requests import Json, phrase_match
+from esstack.index.requests import Json
 from esstack.index.search_index import SearchIndex
 from esstack.index.vocabulary import Signs, Vocabulary
 from esstack.ranking.understanding.base import QueryRewriter
@@ -141,7 +141,7 @@ def _having(vocabulary: Vocabulary, reading: Reading) -> Json:
     if reading.kind == "two words":
         return vocabulary.having(reading.meant)
     if reading.kind == "completion":
-        return phrase_match(reading.meant, vocabulary.index.naming_fields)
+        return vocabulary.named(reading.meant)
     return vocabulary.phrase(reading.meant)
 
 
