@@ -24,6 +24,7 @@ OPERATIONAL = {
     "internal", "private", "note", "notes", "comment", "comments", "supplier", "lieferant", "cost", "margin",
     "warehouse", "location", "owner", "buyer", "user", "email", "by", "created", "updated", "modified", "seo",
     "meta", "custom", "adwords", "parent", "upsells", "sells", "grouped", "download", "button", "template",
+    "ad", "ads",
 }  # fmt: skip
 # Shopify's and WooCommerce's own columns, as an index of format 1 holds them: "Size" in one, "XL" in the next.
 OPTION_NAME = re.compile(r"option\d_name|attribute_\d+_(?:name|default)")
