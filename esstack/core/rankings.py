@@ -88,13 +88,16 @@ class Hit:
     def title(self) -> str:
         return self.product.title
 
-    def to_json(self, fields: Sequence[str] = ()) -> dict[str, Any]:
+    def to_json(self, fields: Sequence[str] = (), options: Sequence[str] = ()) -> dict[str, Any]:
+        """Of the variant it shows the SKU, the `options` and the `fields`. Others may be the shop's secrets."""
+        shown = {"sku", *options, *fields}
+        variant = {name: value for name, value in (self.variant or {}).items() if name in shown}
         stages = {name: asdict(placement) for name, placement in self.stages.items()}
         values = {name: value for name in fields if (value := self.value(name)) not in (None, "")}
         always = {"id": self.id, "title": self.title, "match": self.match, "stages": stages}
         extras = {
             "fields": values,
-            "variant": self.variant,
+            "variant": variant,
             "highlights": self.highlights,
             "trace": self.trace,
         }
@@ -198,11 +201,13 @@ class Hits(list[Hit], Tabular):
     total: int | None = None
     """All the matches, on this page and off it. A batch does not count them."""
     facets: Mapping[str, Any] = {}
+    options: Sequence[str] = ()
+    """The fields by which shoppers choose among variants."""
 
     def to_json(self, fields: Sequence[str] = ()) -> dict[str, Any]:
         ranking = self.ranking
         return {
-            "hits": [hit.to_json(fields) for hit in self],
+            "hits": [hit.to_json(fields, self.options) for hit in self],
             "total": self.total,
             "facets": self.facets,
             "query": ranking.request.text,

@@ -23,6 +23,7 @@ from esstack.data.variants import as_stock
 SKU_COLUMNS = ("sku", "variant_sku")
 SAME_IN_ANY_FEED = ("id", "title", "description", "brand")
 """The roles that hold from a load in which the file was not read as a feed."""
+TO_HOLD_VARIANTS = "This index does not hold variants apart. To update them one by one, ingest the export again."
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,6 @@ class Indexed:
     feed: str = ""
     variant_fields: Sequence[str] = ()
     takes_variants: bool = True
-
-    @property
-    def to_hold_variants(self) -> str:
-        upgrade = "" if self.takes_variants else "run `esstack upgrade` and "
-        return f"This index does not hold variants apart. To update them one by one, {upgrade}ingest the export again."
 
 
 class CatalogueTable:
@@ -184,7 +180,7 @@ class CatalogueTable:
         if "id" not in roles and sku and "sku" in indexed.attributes:
             roles["id"] = sku
         elif sku and "variant_sku" in indexed.attributes:
-            fix = indexed.to_hold_variants
+            fix = TO_HOLD_VARIANTS
         elif indexed.roles.get("id") == "":
             fix = (
                 "The index's ids were derived from a whole catalogue. Give them in a column, or ingest the whole "

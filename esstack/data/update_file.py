@@ -8,7 +8,7 @@ from typing import Protocol
 from esstack.core import TEXT_FIELDS, Product
 from esstack.core.progress import log
 from esstack.data.catalogue_file import CatalogueFile
-from esstack.data.catalogue_table import Indexed
+from esstack.data.catalogue_table import TO_HOLD_VARIANTS, Indexed
 from esstack.data.changes import Change, UnknownVariantError, changed, for_a_variant
 from esstack.data.folded_rows import FoldedCells, left_out_variants, speaks_of_variants
 from esstack.data.row_groups import RowGroups
@@ -116,5 +116,5 @@ class UpdateFile:
 
     def _refuse_some_variants(self, old: Product, given: Product, cells: FoldedCells) -> None:
         if gap := left_out_variants(old, given, cells, self._indexed.roles):
-            fix = self._indexed.to_hold_variants.removesuffix(".")
+            fix = TO_HOLD_VARIANTS.removesuffix(".")
             raise BadRowError(f"{gap}. Give a row for each, or no variant's column. {fix}")

@@ -11,6 +11,7 @@ from esstack.core import Hits, Ranking, Request, Step
 from esstack.core.annotations import OnlyFilters
 from esstack.core.errors import UsageError
 from esstack.core.settings.sections import MAX_DEPTH
+from esstack.index.building.searched_attributes import is_descriptive
 from esstack.index.conditions import conditions
 from esstack.index.facets import FacetSearch
 from esstack.index.reading import multi_search_replies
@@ -109,6 +110,7 @@ class Storefront:
         variants = matched_variants(index, request, filled.head(len(ids)), sort)
         highlighter, unranked = Highlighter(index, request), set(tail)
         hits = ranking.hits_of(ids)
+        hits.options = [name for name in index.variant_fields if name in index.searched_attributes or is_descriptive(name)]
         hits[:] = [
             replace(
                 hit,

@@ -17,11 +17,12 @@ def file(content, name="update"):
     return f"{name}.csv"
 
 
-def test_they_keep_their_ids_and_refuse_some_of_a_products_variants(release, stack, name):
+def test_they_keep_their_ids_and_refuse_some_of_a_products_variants(release, stack, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     release.python("-c", LOAD, name, *(Path(file(text, kind)).stem for kind, text in EXPORTS.items()))
     shopify = f"{name}shopify"
     for partial in ("Handle,Variant SKU,Variant Inventory Qty\ndress,D-M,0\n", "sku,stock\nD-M,0\n"):
-        with pytest.raises(DataError, match="esstack upgrade"):
+        with pytest.raises(DataError, match="ingest the export again"):
             stack.update(file(partial), index=shopify)
     with pytest.raises(DataError, match="has the variant S-1, which the file lacks"):
         stack.update(file("Handle,Variant SKU\nscarf,S-2\n"), index=shopify)

@@ -41,11 +41,13 @@ def searched_attributes(
     names = [
         name for name in names if OPERATIONAL.isdisjoint(name.split("_")) and not OPTION_NAME.fullmatch(name)
     ]
-    doubtful = [
-        name for name in names if DESCRIPTIVE.isdisjoint(name.split("_")) and not OPTION_VALUE.fullmatch(name)
-    ]
+    doubtful = [name for name in names if not is_descriptive(name)]
     sample = list(islice(products, SAMPLE)) if doubtful else []
     return tuple(name for name in names if name not in doubtful or _describes(name, sample))
+
+
+def is_descriptive(name: str) -> bool:
+    return not DESCRIPTIVE.isdisjoint(name.split("_")) or bool(OPTION_VALUE.fullmatch(name))
 
 
 def _describes(name: str, sample: Iterable[Product]) -> bool:
