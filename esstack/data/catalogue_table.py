@@ -23,7 +23,9 @@ from esstack.data.variants import as_stock
 SKU_COLUMNS = ("sku", "variant_sku")
 SAME_IN_ANY_FEED = ("id", "title", "description", "brand")
 """The roles that hold from a load in which the file was not read as a feed."""
-TO_HOLD_VARIANTS = "This index does not hold variants apart. To update them one by one, ingest the export again."
+TO_HOLD_VARIANTS = (
+    "This index does not hold variants apart. To update them one by one, ingest the export again."
+)
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,13 @@ from esstack.index.analysis import FUNCTION_WORDS
 from esstack.index.connection import Client
 from esstack.index.fields import Field, filter_clauses
 from esstack.index.reading import multi_search
-from esstack.index.requests import NOTHING, Json, all_of
+from esstack.index.requests import NOTHING, Json, all_of, word_match
 from esstack.index.word_forms import QueryWord, word_forms
 
 T = TypeVar("T")
 BATCH = 16
 MOST_REQUIRED_WORDS = 30
+LABELS = ("size", "color", "colour", "talla", "taille", "taglia", "maat", "grösse", "groesse", "farbe")
 Encode = Callable[[list[str]], Any]
 
 
@@ -96,7 +97,9 @@ class SearchIndex(ABC):
     def words_of(self, text: str, locale: str = "") -> list[QueryWord]:
         """Those that a product must have to match."""
         language = self.language(locale)
-        words, optional = word_forms(language).of_query(text), FUNCTION_WORDS.get(language, ())
+        # In "size small" the field's name is no word of the product's.
+        optional = {*FUNCTION_WORDS.get(language, ()), *LABELS}
+        words = word_forms(language).of_query(text)
         return ([word for word in words if word.text not in optional] or words)[:MOST_REQUIRED_WORDS]
 
     @abstractmethod
@@ -115,6 +118,11 @@ class SearchIndex(ABC):
     def with_code(self, beginning: str, locale: str) -> Json:
         """For the products that have a code, or a part of one, which begins so. It has no separators."""
         return NOTHING
+
+    def as_value(self, word: QueryWord, locale: str) -> Json:
+        """For those that have it in their brand or color."""
+        paths = [path for name, path in self.name_fields.items() if name in ("brand", "color")]
+        return word_match(word.text, paths) if paths else NOTHING
 
     def of_kind(self, word: QueryWord, locale: str) -> Json:
         """For those whose category says that they are one: "case" for Phone Cases."""

@@ -15,6 +15,18 @@ from esstack.index.quantities import QUANTITY, read_quantity
 LETTERS = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"})
 # What is typed for ä, ø or å on a keyboard without them. German's stemmer sees to its own.
 DIGRAPHS = dict.fromkeys(("da", "nb", "no", "sv"), re.compile("(?<=[ao])e|(?<=a)a"))
+# British spellings, and clothes' sizes written out. Their plurals follow.
+ENGLISH_VARIANTS = {
+    variant + ending: usual + ending
+    for variant, usual in {
+        "grey": "gray", "colour": "color", "coloured": "colored", "aluminium": "aluminum", "jewellery": "jewelry",
+        "pyjama": "pajama", "tyre": "tire", "fibre": "fiber", "microfibre": "microfiber", "cosy": "cozy",
+        "mould": "mold", "flavour": "flavor", "organiser": "organizer", "moisturiser": "moisturizer",
+        "doughnut": "donut", "yoghurt": "yogurt", "centre": "center", "armour": "armor", "odour": "odor",
+        "xsmall": "xs", "xlarge": "xl", "xxlarge": "xxl",
+    }.items()
+    for ending in ("", "s")
+}  # fmt: skip
 LETTERS_THEN_DIGITS = re.compile(r"([a-z]+)(\d+)")
 DECIMAL_POINT = {"en", "ja", "zh", "ko", "th", "hi"}
 LONGEST_JOINED = 24
@@ -43,6 +55,8 @@ class WordForms:
 
     def term(self, word: str) -> str:
         plain = word if word.isascii() else word.translate(LETTERS)
+        if self._language == "en":
+            plain = ENGLISH_VARIANTS.get(plain, plain)
         digraph = DIGRAPHS.get(self._language)
         return self._stem(digraph.sub("", plain) if digraph else plain)
 
@@ -96,7 +110,7 @@ class WordForms:
         if two_numbers or unspaced or len(first + second) > LONGEST_JOINED:
             return ""
         term = self.term(first + second)
-        return term if len(term) > len(first) else ""  # The stemmer may take "red" for an ending.
+        return term if not first.startswith(term) else ""  # The stemmer may take "red" for an ending.
 
     def _with_parts(self, word: str) -> str:
         parts: Iterable[str] = compound_parts(word, self._language)

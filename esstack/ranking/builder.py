@@ -215,7 +215,7 @@ class PipelineBuilder:
                 0, TemplateRetriever(self.index, settings, QueryTemplate.load(settings.baseline), BASELINE)
             )
         if dense := self.dense():
-            rescored = bool(candidates or settings.ltr or self.defaults.reranker != "none")
+            rescored = bool(settings.match or candidates or settings.ltr or self.defaults.reranker != "none")
             retrievers += [dense, HybridRetriever(lexical, dense, lists_needed=rescored)]
         return retrievers
 

@@ -9,42 +9,28 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import and_
 
+import numpy as np
+
 from esstack.core import Ranking, Request, Step
-from esstack.core.annotations import ExactMatch, OnlyFilters, Subquery, Synonym
+from esstack.core.annotations import ExactMatch, OnlyFilters, Subquery
 from esstack.core.rankings import MatchSet
 from esstack.core.settings.defaults import Floor
-from esstack.index.conditions import Condition, conditions
-from esstack.index.requests import EVERYTHING, NOTHING, Json, any_of
+from esstack.index.conditions import conditions
+from esstack.index.requests import EVERYTHING, NOTHING, Json
 from esstack.index.search_index import SearchIndex
-from esstack.index.subjects import subject_of
-from esstack.index.word_forms import QueryWord
 from esstack.ranking.contracts import Reranker, Retriever
+from esstack.ranking.match_evidence import MatchEvidence, Topic, evidence_clauses
 from esstack.ranking.rescoring import ScoreInterpolation, standardised
 from esstack.ranking.retrievers import DenseRetriever
-from esstack.ranking.understanding.negated_words import wanted_words
 
-CONFIDENT_FROM = 0.4
+# Each pair is for a product that is named as the query's subject, and for one that is not.
+LEAST_SCORES = 0.0, 0.4
 """Standard deviations above the mean score of the retrieved products."""
-SHARE_OF_THE_BEST, SHARE_IF_OTHERS_ARE_NAMED = 0.5, 0.75
+QUANTILES, MARGIN = (0.1, 0.5), 2.0
+"""Of the scores of the products with all the words. The fewer they are, the more of the margin comes off."""
+SHARE_OF_THE_BEST, SHARE_IF_OTHERS_ARE_NAMED = 0.5, 0.72
 """Of the best cosine, which a product needs unless it is named as the query's subject."""
-FEW_MATCHES, MOST_DROPPED_WORDS, MOST_WORDS_TO_RELAX = 3, 2, 12
-
-
-@dataclass(frozen=True)
-class MatchEvidence:
-    """What speaks for and against a product."""
-
-    named: Condition
-    """Its title, brand, category or tags have the query's subject."""
-    of_the_kind: Condition
-    made_for: Condition
-    other_wording: Condition
-    """It has all the words of a synonym, or of a query that is too long to relax."""
-    words: Mapping[str, Condition]
-
-    @property
-    def all_words(self) -> Condition:
-        return self.other_wording | reduce(and_, self.words.values()) if self.words else self.other_wording
+FEW_MATCHES, MOST_DROPPED_WORDS = 3, 2
 
 
 @dataclass(frozen=True)
@@ -60,61 +46,71 @@ class Matcher(Reranker):
 
     @cached_property
     def key(self) -> Hashable:
-        return (
-            self.name,
-            self.retriever.key,
-            repr((self.interpolation.retrieval_weights, self.floor, self.fields)),
-        )
+        parameters = self.interpolation.retrieval_weights, self.floor, self.fields
+        return self.name, self.retriever.key, repr(parameters)
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
         searches = {
-            request: ranking
-            for request, ranking in zip(requests, rankings, strict=True)
-            if _is_search(request)
+            r: ranking for r, ranking in zip(requests, rankings, strict=True) if self._applies(r, ranking)
         }
         filtered = [request for request in searches if request != request.unfiltered]
         again = self.retriever.retrieve([request.unfiltered for request in filtered]) if filtered else []
         unfiltered = searches | dict(zip(filtered, again, strict=True))
-        evidence = self._evidence({r: sorted({*searches[r].ids, *unfiltered[r].ids}) for r in searches})
+        questions = [(r, sorted({*searches[r].ids, *unfiltered[r].ids}), self._clauses(r)) for r in searches]
+        matches = {
+            request: self._matches(request, searches[request], unfiltered[request], MatchEvidence.of(found))
+            for request, found in zip(searches, conditions(self.index, questions), strict=True)
+        }
         return [
-            replace(
-                ranking.then(Step(self.name, ranking.ids)),
-                matches=self._matches(request, ranking, unfiltered[request], evidence[request])
-                if request in searches
-                else MatchSet(frozenset(ranking.ids), EVERYTHING),
-            ).with_matches_first()
+            replace(ranking, matches=matches.get(request) or _all_of_them(request, ranking))
+            .then(Step(self.name, ranking.ids))
+            .with_matches_first()
             for request, ranking in zip(requests, rankings, strict=True)
         ]
+
+    def _applies(self, request: Request, ranking: Ranking) -> bool:
+        """What a user's own retriever finds is taken as it is."""
+        is_own = ranking.steps[-1].name == self.retriever.name
+        return is_own and request.candidates is None and not request.find(OnlyFilters)
+
+    def _clauses(self, request: Request) -> Mapping[Topic, Json]:
+        if self.fields is None:
+            return {("other_wording", ""): self.retriever.scoring_query(request)}
+        return evidence_clauses(self.index, request, self.fields)
 
     def _matches(
         self, request: Request, ranking: Ranking, unfiltered: Ranking, evidence: MatchEvidence
     ) -> MatchSet:
-        by_words, relaxed = evidence.all_words, ""
-        found = len(by_words.ids.intersection(unfiltered.ids))
-        confident, sure = self._confident(request, unfiltered, evidence)
-        if found < FEW_MATCHES and sure and (relaxation := _relaxation(confident, evidence)):
-            by_words, dropped = by_words | relaxation[0], " and ".join(map(repr, relaxation[1]))
-            relaxed = f"{'Few products have' if found else 'No product has'} all of these words; left out {dropped}."
-        elif not found and confident and not request.find(ExactMatch):
-            relaxed = "No product has all of these words; these are the closest."
-        accessories = evidence.made_for.ids
-        if evidence.of_the_kind.ids.intersection(unfiltered.ids).intersection([*by_words.ids, *confident]):
-            by_words = (by_words & evidence.named) - evidence.made_for
-            confident = [id for id in confident if id not in accessories]
-        ids = by_words.ids.union(confident, map(str, request.find_all(ExactMatch)))
+        by_words, exact = evidence.all_words, request.find_all(ExactMatch)
+        found = by_words.ids.intersection(unfiltered.ids)
+        confident, is_sold = self._confident(request, unfiltered, evidence)
+        for specific in evidence.specifics(found) if found else ():
+            confident = [id for id in confident if id in specific.ids]
+            by_words = by_words & specific | evidence.other_wording
+        dropped = _words_to_drop(confident, evidence, len(found)) if is_sold and not exact else []
+        if dropped:
+            rest = (word for text, word in evidence.words.items() if text not in dropped)
+            by_words |= reduce(and_, rest, evidence.named)
+        if evidence.of_the_kind.ids.intersection(unfiltered.ids) & by_words.ids.union(confident):
+            by_words &= evidence.named
+            sells_the_subject = True
+        else:  # Titles that are lists of keywords say "for" of much else.
+            things = (found & evidence.named.ids) - evidence.made_for.ids
+            sells_the_subject = bool(things) and evidence.is_categorised(unfiltered.ids)
+        if sells_the_subject:
+            by_words -= evidence.made_for
+            confident = [id for id in confident if id not in evidence.made_for.ids]
+        ids = by_words.ids.union(confident, map(str, exact))
         related = ids.union(unfiltered.ids, *(word.ids for word in evidence.words.values()))
-        return MatchSet(ids, by_words.clause, far=frozenset(ranking.ids) - related, relaxed=relaxed)
+        relaxed = _relaxation_note(len(found), dropped) if ids and not exact else ""
+        return MatchSet(ids, by_words.clause, frozenset(ranking.ids) - related, relaxed)
 
     def _confident(
         self, request: Request, retrieved: Ranking, evidence: MatchEvidence
     ) -> tuple[list[str], bool]:
         """Best first; and whether the catalogue surely has such things. Retrieval has a top for any query."""
-        if not retrieved.ids:
-            return [], False
-        scores = standardised(self.interpolation.retrieval_scores(retrieved, retrieved.ids))
-        best_first = sorted(zip(-scores, retrieved.ids, strict=True))
-        top = [id for score, id in best_first if -score >= CONFIDENT_FROM or id == best_first[0][1]]
-        named, vectors, dense = evidence.named.ids, self.index.vectors, retrieved.step(DenseRetriever.name)
+        top, named = self._well_scored(retrieved, evidence), evidence.named.ids
+        vectors, dense = self.index.vectors, retrieved.step(DenseRetriever.name)
         if not vectors:
             words = [word.ids for word in evidence.words.values()]
             return [
@@ -124,56 +120,52 @@ class Matcher(Reranker):
             return top, True
         cosines = {id: vectors.cosine(score) for id, score in dense.scores.items()}
         best, at_most = max(cosines.values(), default=0), min(cosines.values(), default=0)
-        sure = best >= (self.floor.sold if self.index.kind == "products" else self.floor.covered)
+        is_sold = best >= (self.floor.sold if self.index.kind == "products" else self.floor.covered)
         share = SHARE_IF_OTHERS_ARE_NAMED if evidence.all_words.ids & named else SHARE_OF_THE_BEST
-        like = {id for id in top if sure and cosines.get(id, at_most) >= share * best}
-        return [id for id in top if id in like or (id in named and best >= self.floor.sold_if_named)], sure
+        close = {id for id in top if is_sold and cosines.get(id, at_most) >= share * best}
+        return [
+            id for id in top if id in close or (id in named and best >= self.floor.sold_if_named)
+        ], is_sold
 
-    def _evidence(self, candidates: Mapping[Request, Sequence[str]]) -> dict[Request, MatchEvidence]:
-        clauses = {request: self._clauses(request) for request in candidates}
-        questions = [
-            (r, candidates[r], [*general, *words.values()]) for r, (general, words) in clauses.items()
-        ]
-        return {
-            request: MatchEvidence(
-                named, kind, made_for, other, dict(zip(clauses[request][1], words, strict=True))
-            )
-            for request, (named, kind, made_for, other, *words) in zip(
-                candidates, conditions(self.index, questions), strict=True
-            )
-        }
-
-    def _clauses(self, request: Request) -> tuple[list[Json], dict[str, Json]]:
-        """In the order of `MatchEvidence`."""
-        if self.fields is None:
-            return [NOTHING, NOTHING, NOTHING, self.retriever.scoring_query(request)], {}
-        index, locale = self.index, request.locale
-        text, *others = (
-            wanted_words(wording, request) for wording in (request.text, *request.find_all(Synonym))
-        )
-        words = index.words_of(text, locale) or [QueryWord(text, ())]
-        subject = subject_of(text, index.language(locale)) if index.kind == "products" else None
-        named = index.with_word(subject, locale, ["names"]) if subject else NOTHING
-        # Alone, a word such as "iphone" asks for the thing and all that goes with it.
-        kind = (
-            [index.of_kind(subject, locale), index.made_for(subject, locale)] if subject and words[1:] else []
-        )
-        if len(words) > MOST_WORDS_TO_RELAX:
-            words, others = [], [text, *others]
-        other_wording = any_of([index.having(other, locale, self.fields) for other in others])
-        each_word = {word.text: index.with_word(word, locale, self.fields) for word in words}
-        return [named, *(kind or [NOTHING, NOTHING]), other_wording], each_word
+    def _well_scored(self, retrieved: Ranking, evidence: MatchEvidence) -> list[str]:
+        """Best first."""
+        if not retrieved.ids:
+            return []
+        values = standardised(self.interpolation.retrieval_scores(retrieved, retrieved.ids))
+        scores = Step.by_score("", dict(zip(retrieved.ids, values.tolist(), strict=True))).scores
+        named, least = evidence.named.ids, np.array(LEAST_SCORES)
+        sure = [scores[id] for id in evidence.all_words.ids & named if id in scores]
+        # A shop that sorts its products into categories describes them well, so those with all the words set the bar.
+        if sure and evidence.is_categorised(retrieved.ids):
+            least = np.maximum(least, np.quantile(sure, QUANTILES) - MARGIN / len(sure))
+        least = np.minimum(least, values.max())
+        return [id for id, score in scores.items() if score >= least[0 if id in named else 1]]
 
 
-def _is_search(request: Request) -> bool:
-    return request.candidates is None and not request.find(OnlyFilters)
+def with_added_matches(index: SearchIndex, ranking: Ranking) -> Ranking:
+    """For a stage that has added products: those with the query's words match too."""
+    added = sorted(set(ranking.ids).difference(ranking.steps[-2].ids))
+    if not (added and ranking.matches):
+        return ranking
+    (found,) = conditions(index, [(ranking.request, added, {"match": ranking.matches.clause})])
+    return replace(ranking, matches=replace(ranking.matches, ids=ranking.matches.ids | found["match"].ids))
 
 
-def _relaxation(confident: Sequence[str], evidence: MatchEvidence) -> tuple[Condition, list[str]] | None:
-    """To the words of the best product that is named as the subject; and the words that this drops."""
+def _all_of_them(request: Request, ranking: Ranking) -> MatchSet:
+    return MatchSet(frozenset(ranking.ids), EVERYTHING if request.find(OnlyFilters) else NOTHING)
+
+
+def _words_to_drop(confident: Sequence[str], evidence: MatchEvidence, found: int) -> list[str]:
+    """Where little has all the words: those that the best product lacks which is named as the subject."""
     best = next((id for id in confident if id in evidence.named.ids), None)
-    dropped = [text for text, word in evidence.words.items() if best not in word.ids]
-    if best is None or best in evidence.other_wording.ids or not 0 < len(dropped) <= MOST_DROPPED_WORDS:
-        return None
-    kept = (word for text, word in evidence.words.items() if text not in dropped)
-    return reduce(and_, kept, evidence.named), dropped
+    if found >= FEW_MATCHES or best is None or best in evidence.other_wording.ids:
+        return []
+    lacking = [text for text, word in evidence.words.items() if best not in word.ids]
+    return lacking if len(lacking) <= MOST_DROPPED_WORDS - bool(found) else []
+
+
+def _relaxation_note(found: int, dropped: Sequence[str]) -> str:
+    if not dropped:
+        return "" if found else "No product has all of these words; these are the closest."
+    how_many = "Few products have" if found else "No product has"
+    return f"{how_many} all of these words; left out {' and '.join(map(repr, dropped))}."

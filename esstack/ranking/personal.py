@@ -13,6 +13,7 @@ from esstack.index.search_index import SearchIndex
 from esstack.models.info import Floats
 from esstack.models.towers import RECENT, TwoTowerModel
 from esstack.ranking.contracts import Reranker, Retriever
+from esstack.ranking.matching import with_added_matches
 
 PERSONAL = "personal"
 REACH = 50
@@ -52,9 +53,10 @@ class PersonalReranker(Reranker):
         return REACH if request.history else 0
 
     def rerank(self, requests: Sequence[Request], rankings: Sequence[Ranking]) -> list[Ranking]:
+        steps = (self.choice(*pair).step(self.towers.weight) for pair in zip(requests, rankings, strict=True))
         return [
-            ranking.then(self.choice(request, ranking).step(self.towers.weight)).with_matches_first()
-            for request, ranking in zip(requests, rankings, strict=True)
+            with_added_matches(self.index, ranking.then(step)).with_matches_first()
+            for ranking, step in zip(rankings, steps, strict=True)
         ]
 
     def choice(self, request: Request, ranking: Ranking) -> Candidates:

@@ -61,8 +61,10 @@ class Storefront:
         ranking = self.rank(request, stage)
         unwanted = set(ranking.matches.far - ranking.matches.ids if ranking.matches else ())
         if stage and (excluded := _exclusions(self.pipeline, ranking)):
-            ((blocked,),) = conditions(self.pipeline.index, [(request, ranking.ids, [any_of(excluded)])])
-            unwanted |= blocked.ids
+            (found,) = conditions(
+                self.pipeline.index, [(request, ranking.ids, {"blocked": any_of(excluded)})]
+            )
+            unwanted |= found["blocked"].ids
         return ranking.with_last(ids=tuple(id for id in ranking.ids if id not in unwanted))
 
     def page(self, ranking: Ranking, wanted: PageRequest) -> Hits:
@@ -110,7 +112,9 @@ class Storefront:
         variants = matched_variants(index, request, filled.head(len(ids)), sort)
         highlighter, unranked = Highlighter(index, request), set(tail)
         hits = ranking.hits_of(ids)
-        hits.options = [name for name in index.variant_fields if name in index.searched_attributes or is_descriptive(name)]
+        hits.options = [
+            name for name in index.variant_fields if name in index.searched_attributes or is_descriptive(name)
+        ]
         hits[:] = [
             replace(
                 hit,

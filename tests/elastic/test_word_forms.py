@@ -33,7 +33,8 @@ def test_each_spelling_finds_the_others(spellings):
 
 
 @pytest.mark.parametrize(
-    ("query", "text"), [("6ft", "1.6' cable"), ("128gb", "128 MB"), ("8x10", "8x12"), ("charger red", "Charger")]
+    ("query", "text"),
+    [("6ft", "1.6' cable"), ("128gb", "128 MB"), ("8x10", "8x12"), ("charger red", "Charger")],
 )
 def test_other_things_stay_apart(query, text):
     assert not finds(query, text)
@@ -62,7 +63,11 @@ def test_a_word_that_only_looks_like_a_compound_stays_whole():
 
 @pytest.mark.parametrize(
     ("text", "language", "subject"),
-    [("black office chair with arms", "en", "chair"), ("case for phones", "en", "case"), ("funda de móvil", "es", "funda")],
+    [
+        ("black office chair with arms", "en", "chair"),
+        ("case for phones", "en", "case"),
+        ("funda de móvil", "es", "funda"),
+    ],
 )
 def test_the_subject_is_the_head_noun(text, language, subject):
     assert subject_of(text, language).text == subject

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-STAGES = ["bm25", "dense", "hybrid", "rescore", "cross_encoder"]
+STAGES = ["bm25", "dense", "hybrid", "match", "rescore", "cross_encoder"]
 
 
 def test_demo_ends_with_the_table_and_the_report(cli, demo, tmp_path):
     lines = cli("demo", "--out", tmp_path).stdout.splitlines()
-    assert [line.split()[0] for line in lines[-7:-2]] == STAGES
+    assert [line.split()[0] for line in lines[-8:-2]] == STAGES
     assert lines[-1] == f"Report: {tmp_path / 'report.html'}"
     assert "model-labelled" in "".join(lines)
 

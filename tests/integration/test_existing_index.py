@@ -77,7 +77,15 @@ def test_reranking_the_present_query_only_reads(stack, stack_with, proxy, demo, 
 
 def test_the_full_stack_beside_the_present_query_with_a_filter(stack_with, live, template):
     theirs = stack_with(baseline=template, vector_field="embedding", encoder=ENCODER, **FIELDS)
-    assert theirs.pipeline(live).stages == ["baseline", "bm25", "dense", "hybrid", "rescore", "cross_encoder"]
+    assert theirs.pipeline(live).stages == [
+        "baseline",
+        "bm25",
+        "dense",
+        "hybrid",
+        "match",
+        "rescore",
+        "cross_encoder",
+    ]
     for stage in ("baseline", "cross_encoder"):
         hits = theirs.search("steel water bottle", index=live, filters=["price<35"], stage=stage)
         assert any("bottle" in hit.title.lower() for hit in hits)

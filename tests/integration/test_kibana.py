@@ -21,7 +21,7 @@ ODD = 'Mug <script>alert(1)</script> {title} "é"'
 
 @pytest.fixture(scope="module")
 def evaluated(stack_with, tmp_path_factory):
-    folder, stack = tmp_path_factory.mktemp("kibana"), stack_with(reranker="none")
+    folder, stack = tmp_path_factory.mktemp("kibana"), stack_with(reranker="none", match=False)
     load(stack, "kibana-shop", {"a": ODD, "b": "Steel kettle", "c": "Teapot"})
     (folder / "labels.csv").write_text(
         "query,id,grade,tags\nkettle,b,Exact,kitchen\nmug,c,Exact,\nmug,a,Irrelevant,\nzzz,c,Exact,\n"
@@ -138,7 +138,9 @@ def test_a_second_run_replaces_the_first_and_spares_other_folders(
 
     other = send(folder=shutil.copytree(results, tmp_path / "other" / "results"))
     (tmp_path / "fewer.csv").write_text("query,id,grade\nteapot,c,1\n")
-    stack_with(reranker="none").evaluate(index="kibana-shop", judgments=tmp_path / "fewer.csv", out=results)
+    stack_with(reranker="none", match=False).evaluate(
+        index="kibana-shop", judgments=tmp_path / "fewer.csv", out=results
+    )
     assert send()["dashboard"] == first["dashboard"] != other["dashboard"]
     assert [row["query"] for row in held(stack, first["indices"]["queries"])] == ["teapot"] * 3
     assert len(held(stack, other["indices"]["queries"])) == 9

@@ -85,7 +85,7 @@ def test_an_own_stage_is_tuned_trained_and_served(stack_with, demo, judged, tmp_
         page = service.search(Request("water bottle"), PageRequest(0, 10))
     finally:
         service.close()
-    assert [hit.stages["hybrid"].rank for hit in page.hits] == list(range(10, 0, -1))
+    assert [hit.stages["match"].rank for hit in page.hits] == list(range(10, 0, -1))
 
 
 def test_a_stage_named_in_the_settings_is_not_imported_for_a_results_file(cli, demo, tmp_path):
@@ -128,6 +128,7 @@ def test_own_rewriters_and_retrievers_take_their_place(stack, demo):
     assert {hit.id for hit in narrowed} == set(found[1:])
     assert {hit.id for hit in hits} == set(found) and list(hits[0].stages) == [
         "fixed",
+        "match",
         "rescore",
         "cross_encoder",
     ]

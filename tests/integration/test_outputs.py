@@ -78,7 +78,13 @@ def test_a_new_run_replaces_the_last_and_nothing_else(quick, stack, demo, tmp_pa
     for hidden in () if hidden_files_copied else tmp_path.glob(".*"):
         hidden.unlink()
     quick.evaluate(index=demo, out=tmp_path, sample=2)
-    assert sorted(path.stem for path in (tmp_path / "runs").iterdir()) == ["bm25", "dense", "hybrid", "mine"]
+    assert sorted(path.stem for path in (tmp_path / "runs").iterdir()) == [
+        "bm25",
+        "dense",
+        "hybrid",
+        "match",
+        "mine",
+    ]
     assert json.loads((tmp_path / "metrics.json").read_text())["protocol"]["queries"] == 2
 
 

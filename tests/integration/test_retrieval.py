@@ -11,7 +11,8 @@ from tests.support.native_fusion import native_fusion
 from tests.support.proxy import Response
 
 QUERIES = [Request(text) for text in ("steel water bottle", "gift for a runner", "sofa")]
-FUSION_ALONE = {"reranker": "none", "min_similarity": -1}  # Nothing needs the two lists' own scores.
+# Nothing needs the two lists' own scores.
+FUSION_ALONE = {"reranker": "none", "min_similarity": -1, "match": False}
 
 
 def refusing_fusion(status, kind, reason):
@@ -24,7 +25,7 @@ def refusing_fusion(status, kind, reason):
 def test_every_hit_shows_its_rank_at_each_stage(stack, demo):
     hits = stack.search("steel water bottle", index=demo, top=5)
     assert [hit.stages["cross_encoder"].rank for hit in hits] == [1, 2, 3, 4, 5]
-    assert list(hits[0].stages) == ["bm25", "dense", "hybrid", "rescore", "cross_encoder"]
+    assert list(hits[0].stages) == ["bm25", "dense", "hybrid", "match", "rescore", "cross_encoder"]
     assert "bottle" in hits[0].title.lower()
     alone = stack.search("steel water bottle", index=demo, stage="bm25", top=100)
     assert alone[hits[0].stages["bm25"].rank - 1].id == hits[0].id
@@ -109,7 +110,9 @@ def test_a_licence_that_runs_out_midway_changes_no_result(stack_with, proxy, dem
 @pytest.mark.parametrize(("settings", "searches"), [({}, ["query", "knn"]), (FUSION_ALONE, ["retriever"])])
 def test_retrieval_runs_once_on_a_licensed_server(stack_with, proxy, demo, settings, searches):
     proxy.intercept = native_fusion()
-    assert stack_with(url=proxy.url, **settings).search("sofa", index=demo, verbatim=True)
+    assert (
+        stack_with(url=proxy.url, **settings).pipeline(demo).run([Request("sofa", verbatim=True)], "hybrid")
+    )
     bodies = [body for r in proxy.requests if r.path.endswith("_msearch") for body in r.lines[1::2]]
     assert [key for body in bodies for key in ("query", "knn", "retriever") if key in body] == searches
 

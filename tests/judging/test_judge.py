@@ -206,7 +206,7 @@ def test_calibration_tells_a_good_judge_from_a_biased_one(cli, demo, oracle, laz
         [],
     )
     assert good["position_bias"] == {"first": 0, "last": 0, "changed": 0}
-    assert (good["stage_order"]["alike"], good["stage_order"]["swapped"]) == (3, [])
+    assert (good["stage_order"]["alike"], good["stage_order"]["swapped"]) == (6, [])
     assert good["slices"] and all(of["agreement"] == 1 for of in good["slices"].values())
 
     bad = cli.json(*command, "--llm", lazy.spec)

@@ -17,7 +17,9 @@ def file(content, name="update"):
     return f"{name}.csv"
 
 
-def test_they_keep_their_ids_and_refuse_some_of_a_products_variants(release, stack, name, tmp_path, monkeypatch):
+def test_they_keep_their_ids_and_refuse_some_of_a_products_variants(
+    release, stack, name, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     release.python("-c", LOAD, name, *(Path(file(text, kind)).stem for kind, text in EXPORTS.items()))
     shopify = f"{name}shopify"

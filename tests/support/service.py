@@ -41,9 +41,11 @@ def found(reply):
 
 
 def every_page(client, q, top=37, **parameters):
+    """The matches. It checks that they come first, each once, and are as many as `total` says."""
     total = search(client, q, **parameters)["total"]
     pages = [search(client, q, top=top, offset=offset, **parameters) for offset in range(0, total + top, top)]
     assert {page["total"] for page in pages} == {total}
     hits = [hit for page in pages for hit in page["hits"]]
-    assert len(hits) == len({hit["id"] for hit in hits}) == total
-    return hits
+    assert len(hits) == len({hit["id"] for hit in hits})
+    assert [hit["match"] for hit in hits] == [True] * total + [False] * (len(hits) - total)
+    return hits[:total]

@@ -109,6 +109,7 @@ def test_the_pre_ranker_picks_from_deep_candidates(stack, stack_with, demo, chea
     (ranking,) = pipeline.run([Request("lamp")])
     assert [(step.name, len(step.ids)) for step in ranking.steps[2:]] == [
         ("hybrid", 250),
+        ("match", 250),
         ("pre_rank", 100),
         ("rescore", 100),
         ("cross_encoder", 100),

@@ -6,7 +6,6 @@ from esstack import Ranking, Request, Step
 from esstack.core import Product
 from esstack.ranking.rescoring import Rescorer, ScoreInterpolation
 from esstack.ranking.understanding.negated_words import find_negation
-from esstack.ranking.understanding.negation import Negations
 from esstack.ranking.understanding.negation_score import negation_score
 
 
@@ -69,7 +68,7 @@ def test_the_blend_puts_the_product_without_it_first():
         Ranking((Step.in_order("bm25", "abc"),), products),
         ScoreInterpolation(0.5, {"bm25": 1}, 0, 2.5),
     )
-    requests = Negations().rewrite([Request("mug"), Request("mug without lid")])
+    requests = [Request("mug"), Request("mug without lid", annotations=(find_negation("mug without lid"),))]
     orders = [Step.by_score("", blend.scores(r, ranking, {"a": 3, "b": 1, "c": 2})).ids for r in requests]
     assert orders[0][0] == "a" and orders[1] == ("c", "b", "a")
     strict = Rescorer(ScoreInterpolation(0.5, {"bm25": 1}, 0, 5), depth=2)

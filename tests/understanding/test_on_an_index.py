@@ -139,7 +139,7 @@ def test_evaluate_measures_each_rewriter_and_leaves_the_baseline_alone(stack_wit
         "spelling": (1, 1.0),
         "codes": (1, 1.0),
     }
-    assert rows["codes"]["without"] < 1 and results["baseline"].empty_queries == 2
+    assert rows["spelling"]["without"] < 1 and results["baseline"].empty_queries == 2
     assert "What each rewriter earns" in (tmp_path / "out" / "report.html").read_text()
 
 

@@ -93,7 +93,7 @@ class Floor:
 
 # Models differ too much for one pair of values to serve: E5 gives 0.7 to anything.
 FLOORS = {
-    models["encoder"]: Floor(0.2, 0.45, 0.48, 0.42, 0.3) for models in (ENGLISH_MODELS, MULTILINGUAL_MODELS)
+    models["encoder"]: Floor(0.2, 0.45, 0.5, 0.42, 0.3) for models in (ENGLISH_MODELS, MULTILINGUAL_MODELS)
 }
 
 

@@ -82,6 +82,8 @@ class Codes(QueryRewriter):
         if not codes:
             return []
         in_title = [any_of([words.phrase(form, in_title=True) for form in spellings(code)]) for code in codes]
+        if not any(map(str.isdigit, "".join(codes))):  # In a title, "t-shirt" is a word.
+            return [self._as_identifier(codes)]
         beginnings = [self._beginning(code, words.request) if is_code(code) else NOTHING for code in codes]
         return [self._as_identifier(codes), all_of(in_title), all_of(beginnings)]
 

@@ -49,7 +49,9 @@ class Negations(QueryRewriter):
         pairs = [(field, value) for value in reversed(beginnings) for field in self._fields]
         clauses = [all_of(filter_clauses([f"{field}={value}"], self.index.fields)) for field, value in pairs]
         held = [pair for pair, count in zip(pairs, vocabulary.count(clauses, 1), strict=True) if count]
-        yield from (pair for pair in held if pair[1] == held[0][1])
+        longest = [pair for pair in held if pair[1] == held[0][1]]
+        # A tag "black" would rule out a product that also comes in red.
+        yield from [pair for pair in longest if pair[0] in LIST_FIELDS] or longest
 
 
 def _is_part_of_a_name(vocabulary: Vocabulary, negation: Negation) -> bool:

@@ -67,6 +67,7 @@ def cuts(vocabulary: Vocabulary, words: Sequence[str]) -> Iterator[Reading]:
         scores = {
             pair: sum(len(half) * (2 * (half in held) + is_word(half)) for half in pair)
             for pair in options
+            if all(half in held or len(half) >= SHORTEST_NAME for half in pair)
             if held.issuperset(pair) or any(half in held and is_word(half) for half in pair)
         }
         if scores:
