@@ -67,7 +67,8 @@ def test_reranking_the_present_query_only_reads(stack, stack_with, proxy, demo, 
     assert [stage.name for stage in results.stages] == ["baseline", "rescore", "cross_encoder"]
     assert results["cross_encoder"].metrics["ndcg@10"] > results["baseline"].metrics["ndcg@10"]
     assert all(request.method == "GET" or request.path.endswith(READ_ONLY) for request in proxy.requests)
-    assert all(len(request.lines) == 2 for request in proxy.requests if request.path.endswith("_msearch"))
+    # One query at a time. A negation takes three look-ups.
+    assert {len(r.lines) // 2 for r in proxy.requests if r.path.endswith("_msearch")} <= {1, 3}
     query = results.judgments.queries[0]
     direct = stack.client.search(index=live, **json.loads(json.dumps(QUERY).replace("{{query}}", query.text)))
     assert results["baseline"].run[query.id][:24] == tuple(

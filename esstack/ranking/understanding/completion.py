@@ -39,7 +39,7 @@ def completions(vocabulary: Vocabulary) -> tuple[str, list[str]]:
     # "cabl" is the stem of "cable", but no word.
     typed = vocabulary.in_any_form(start, ["names"]) if is_common else vocabulary.phrase(start, in_title=True)
     if is_common:  # A cardigan that makes a fine gift is no "gift card".
-        signs = [(index.with_word(word, request.locale, ["names"]), 1.0) for word in others]
+        signs = [(vocabulary.named(word.text), 1.0) for word in others]
     (found,) = vocabulary.presence([(typed, signs)])
     least_fit = max(found.fit + 1 if found.products else 0, len(others) if is_common else 0)
     if least_fit > len(others):
