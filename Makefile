@@ -27,12 +27,14 @@ benchmark: $(VENV)/.installed $(VENV)/peers/.installed
 	$(BIN)/python -m benchmarks.cold_starts
 	$(BIN)/python -m benchmarks.ingest $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python -m benchmarks.understanding $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python -m benchmarks.matching $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python -m benchmarks.clicks $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python -m benchmarks.deciding --peers $(VENV)/peers/bin/python $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python -m benchmarks.serving --peers $(VENV)/peers/bin/python $(if $(DATA),--data "$(DATA)")
 
 benchmark-scale: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.everything $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python -m benchmarks.storefront $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python -m benchmarks.scale $(if $(DATA),--data "$(DATA)")
 
 constraints: $(BIN)/uv

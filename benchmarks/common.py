@@ -1,12 +1,15 @@
 """What the benchmarks share."""
 
 import argparse
+import io
 import logging
 import os
 import platform
 import re
 import shutil
 import statistics
+import subprocess
+import tarfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +21,7 @@ from esstack.models.compiled.engines import usable_cores
 
 # Never the user's own home or cluster, whose indices of the same names would be replaced.
 HOME = Path(os.environ.get("BENCHMARK_HOME", ".venv/benchmark-home")).absolute()
+CHECKOUT, RELEASE = Path(__file__).parents[1], "253b61e"
 
 
 def absolute(path):
@@ -66,3 +70,13 @@ def median_ms(action, inputs):
 
 def print_table(title, rows, text_columns=1):
     print(f"\n{title}\n{aligned([[str(cell) for cell in row] for row in rows], text_columns)}", flush=True)
+
+
+def unpack_release(folder):
+    """The source of version 0.2.0, for `PYTHONPATH`."""
+    archive = subprocess.run(
+        ["git", "-C", CHECKOUT, "archive", RELEASE], check=True, capture_output=True
+    ).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return folder

@@ -17,12 +17,13 @@ class Meilisearch:
     def __init__(self, client):
         self._client = client
 
-    def load(self, name, products):
+    def load(self, name, products, facets=()):
         documents = [
-            {"number": number, "sku": p.id, **{field: p.value(field) for field in TEXT_FIELDS}}
+            {"number": number, "sku": p.id, **{field: p.value(field) for field in (*TEXT_FIELDS, *facets)}}
             for number, p in enumerate(products)
         ]
         settings = {"searchableAttributes": [*TEXT_FIELDS, "sku"], "pagination": {"maxTotalHits": MOST_HITS}}
+        settings["filterableAttributes"] = list(facets)
         self._client.patch(f"/indexes/{name}/settings", json=settings).raise_for_status()
         task = self._client.post(f"/indexes/{name}/documents?primaryKey=number", json=documents).json()
         while (status := self._client.get(f"/tasks/{task['taskUid']}").json())["status"] != "succeeded":
