@@ -27,7 +27,7 @@ Attribute 2 name,Attribute 2 value(s)
 "https://shop.test/a.jpg, https://shop.test/b.jpg",,Color,"Red, Blue, Green",Size,"S, M"
 22,variation,hood-blue,Hoodie - Blue,1,visible,,2001-01-31 23:59:59,0,,30,45,,,id:20,Color,Blue,Size,M
 23,variation,hood-green,Hoodie - Green,0,visible,,,1,,,45,,,hood,Color,Green,Size,M
-30,simple,beanie,Beanie,1,visible,,2999-01-31 23:59:59,1,,18,20,Clothing > Hats,,,Color,Red,,
+30,simple,beanie,Beanie,1,visible,,9999-12-31,1,,18,20,Clothing > Hats,,,Color,Red,,
 31,simple,pocket,Hoodie with Pocket,1,hidden,,,1,,,45,Clothing > Hoodies,,,,,,
 32,simple,zip,Hoodie with Zip,'-1,visible,,,backorder,,,45,Clothing > Hoodies,,,,,,
 """

@@ -11,8 +11,8 @@ from esstack.data.variants import VISIBILITY, distinct, is_hidden, listed
 def _price_to_pay(regular: Any, sale: Any, starts: str | None, ends: str | None) -> Any:
     now = datetime.now().astimezone()
     has_begun = not starts or _moment(starts) <= now
-    # A day with no time counts to its end.
-    has_ended = ends and _moment(ends) + timedelta(days="T" not in ends) < now
+    # A day with no time counts to its end. Nothing can be added to 9999-12-31, which stands for never.
+    has_ended = ends and _moment(ends) < now - timedelta(days="T" not in ends)
     is_lower = isinstance(sale, int | float) and not (isinstance(regular, int | float) and regular <= sale)
     return sale if sale and is_lower and has_begun and not has_ended else regular
 
