@@ -25,6 +25,7 @@ from esstack.ranking.rescoring import standardised
 STRENGTH, GREATEST_STRENGTH = 1.0, 2.0
 """What the catalogue's best product gains on its worst, in standard deviations of the incoming scores."""
 MEDIAN = 0.5
+DAY_MS = 86_400_000
 PERCENTS = (0, 10, 25, 50, 75, 90, 99, 100)
 WRITTEN = re.compile(r"(?P<low>-?)(?P<name>[^^]+)(?:\^(?P<weight>\d{1,3}(?:\.\d{1,3})?))?")
 
@@ -111,7 +112,8 @@ class Percentile:
         field, sign = self.signal.field, -1 if self.signal.prefers_low else 1
         (worst, least), (best, _) = self.knots[0], self.knots[-1]
         # A decay falls on both sides of its origin, and better values may yet be added.
-        margin = round((best - worst) / 1000) + 1 if field.kind == "date" else 0
+        # The margin is in days, since the server's date math takes no more than 68 years of seconds.
+        margin = round((best - worst) / DAY_MS) + 1 if field.kind == "date" else 0
 
         def decay(low: float, high: float) -> Json:
             if field.kind != "date":
@@ -120,9 +122,9 @@ class Percentile:
                     "offset": 2 * best - worst - high,
                     "scale": (high - low) / 2,
                 }
-            offset, scale = round(best - high) + 1000 * margin, round((high - low) / 2) + 1
+            offset, scale = round(best - high) + DAY_MS * margin, round((high - low) / 2) + 1
             return {
-                "origin": f"{self.best}||{sign * margin:+d}s",
+                "origin": f"{self.best}||{sign * margin:+d}d",
                 "offset": f"{offset}ms",
                 "scale": f"{scale}ms",
             }

@@ -64,6 +64,14 @@ def test_equal_matches_and_a_page_with_no_query_follow_the_field(stack_with, sho
         assert len(values) > 20 and values == sorted(values, reverse=field == name)
 
 
+@pytest.mark.parametrize("field", ["added", "-added"])
+def test_dates_may_lie_centuries_apart(stack_with, name, field):
+    stack, days = stack_with(lift=field), ["1813-01-28", "1970-01-01", "2024-05-01", "9999-12-31"]
+    books = [Product(day, "Novel", locale="us", attributes={"added": day}) for day in days]
+    load(stack, name, books, attributes={"added": "date"})
+    assert ids(stack.search(index=name, facets=["added"])) == sorted(days, reverse=field == "added")
+
+
 def test_any_stock_is_as_good_as_much(stack, shop):
     bonus = lift_by(stack, shop, "stock").bonus
     none, one, many, by_variant = (bonus(Product("", attributes={"stock": n})) for n in (0, 1, 500, [0, 2]))
