@@ -27,7 +27,7 @@ def sort_order(index: SearchIndex, request: Request, sort: str) -> list[Json]:
     order: Json = {"order": "desc" if descending else "asc", "mode": mode, "missing": "_last"}
     if field.variant and (passing := variant_clauses(request, index.fields)):
         field, order["nested"] = field.variant, {"path": VARIANT_DOCS, "filter": all_of(passing)}
-    return [{field.exact_path: order}, {"_doc" if index.id_field == "_id" else index.id_field: "asc"}]
+    return [{field.exact_path: order}, index.last_sort_key]
 
 
 def matched_variants(
