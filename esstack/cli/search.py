@@ -64,7 +64,9 @@ def search(as_json: bool, **arguments: Any) -> None:
 def _table(hits: Hits, fields: Sequence[str]) -> str:
     if not hits:
         return "No products found."
-    stages = [step.name for step in hits.ranking.steps]
+    stages = (
+        [] if fields else [step.name for step in hits.ranking.steps]
+    )  # Sorted by a field, ranks tell nothing.
     variant = ["Variant"] * any(hit.variant for hit in hits)
     rows = [
         [

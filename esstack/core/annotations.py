@@ -29,6 +29,8 @@ class Negation:
     wanted: str
     """The query without what it rules out."""
     unwanted: tuple[str, ...]
+    brands: tuple[str, ...] = ()
+    """Those of the catalogue's brands that it rules out."""
 
 
 @dataclass(frozen=True)

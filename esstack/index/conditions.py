@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import TypeVar
 
 from esstack.core import Request
+from esstack.core.settings.sections import MAX_DEPTH
 from esstack.index.requests import NOTHING, Json, all_of, any_of, none_of
 from esstack.index.search_index import SearchIndex
 
@@ -37,18 +40,27 @@ def conditions(
     """For each (request, ids, clauses), a condition for each clause. The request's filters do not count."""
     searches, parts = [], []
     for number, (request, ids, clauses) in enumerate(questions):
-        within, keys = [index.by_id(ids), *index.restrictions(request.unfiltered)], list(clauses)
-        for some in (keys[start : start + BITS] for start in range(0, len(keys), BITS)):
+        for keys, some in product(_slices(list(clauses), BITS), _slices(ids, MAX_DEPTH)):
             bits = [
-                {"constant_score": {"filter": clauses[key], "boost": 2**bit}} for bit, key in enumerate(some)
+                {"constant_score": {"filter": clauses[key], "boost": 2**bit}} for bit, key in enumerate(keys)
             ]
-            searches.append(
-                (request, {"query": {"bool": {"filter": within, "should": bits}}} | index.one_of_each(ids), 0)
-            )
-            parts.append((number, some))
-    found: list[dict[Key, Condition]] = [{} for _ in questions]
-    for (number, some), scores in zip(parts, index.search(searches), strict=True):
-        for bit, key in enumerate(some):
-            meeting = frozenset(id for id, score in scores.items() if int(score) >> bit & 1)
-            found[number][key] = Condition(questions[number][2][key], meeting)
-    return found
+            query = {
+                "bool": {
+                    "filter": [index.by_id(some), *index.restrictions(request.unfiltered)],
+                    "should": bits,
+                }
+            }
+            searches.append((request, {"query": query} | index.one_of_each(some), 0))
+            parts.append((number, keys))
+    meeting: defaultdict[tuple[int, Key], set[str]] = defaultdict(set)
+    for (number, keys), scores in zip(parts, index.search(searches), strict=True):
+        for bit, key in enumerate(keys):
+            meeting[number, key].update(id for id, score in scores.items() if int(score) >> bit & 1)
+    return [
+        {key: Condition(clause, frozenset(meeting[number, key])) for key, clause in clauses.items()}
+        for number, (_, _, clauses) in enumerate(questions)
+    ]
+
+
+def _slices(items: Sequence[Key], size: int) -> list[Sequence[Key]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -19,7 +19,7 @@ from esstack.index.reading import multi_search, scan
 from esstack.index.requests import NOTHING, Json, any_of, filtered, multi_match, word_match
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.template import load_templates
-from esstack.index.terms import NAMING_FIELDS
+from esstack.index.terms import NAMING_FIELDS, VALUE_FIELDS
 from esstack.index.word_forms import QueryWord
 
 GENTLE_RATE = 10  # Queries a second, since the index may be serving shoppers.
@@ -123,11 +123,18 @@ class ExternalIndex(SearchIndex):
         )
 
     def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
-        naming = {path for role in NAMING_FIELDS for path in self.parts.get(role, ())}
-        groups = {"all": self.word_fields, "names": [path for path in self.word_fields if path in naming]}
-        return word_match(
-            word.text, [path for name in fields for path in groups.get(name, [name])] or self.word_fields
-        )
+        def searched(roles: Sequence[str]) -> list[str]:
+            return [
+                path for path in self.word_fields if any(path in self.parts.get(role, ()) for role in roles)
+            ]
+
+        groups = {
+            "all": self.word_fields,
+            "names": searched(NAMING_FIELDS) or self.word_fields,
+            "values": searched(VALUE_FIELDS),
+        }
+        paths = [path for name in fields for path in groups.get(name, [name])]
+        return word_match(word.text, paths) if paths else NOTHING
 
     def with_beginning(self, start: str, locale: str) -> Json:
         # An analyzer may drop "a" as a stop word, and have cut "charging" to "charg".

@@ -18,7 +18,7 @@ from esstack.index.analysis import FUNCTION_WORDS
 from esstack.index.connection import Client
 from esstack.index.fields import Field, filter_clauses
 from esstack.index.reading import multi_search
-from esstack.index.requests import NOTHING, Json, all_of, word_match
+from esstack.index.requests import NOTHING, Json, all_of
 from esstack.index.word_forms import QueryWord, word_forms
 
 T = TypeVar("T")
@@ -104,7 +104,11 @@ class SearchIndex(ABC):
 
     @abstractmethod
     def with_word(self, word: QueryWord, locale: str, fields: Collection[str]) -> Json:
-        """A clause for the products that have it in one of these: `all`, `names`, or fields of `lexical_weights`."""
+        """A clause for the products that have it in one of these: fields of `lexical_weights`, or their groups.
+
+        The groups are `all`; `values`, which are brand, color and the searched attributes; and `names`, which
+        add the title and category to those.
+        """
 
     def having(self, text: str, locale: str = "", fields: Collection[str] = ("all",)) -> Json:
         """A clause for the products that have all of the text's words."""
@@ -118,11 +122,6 @@ class SearchIndex(ABC):
     def with_code(self, beginning: str, locale: str) -> Json:
         """For the products that have a code, or a part of one, which begins so. It has no separators."""
         return NOTHING
-
-    def as_value(self, word: QueryWord, locale: str) -> Json:
-        """For those that have it in their brand or color."""
-        paths = [path for name, path in self.name_fields.items() if name in ("brand", "color")]
-        return word_match(word.text, paths) if paths else NOTHING
 
     def of_kind(self, word: QueryWord, locale: str) -> Json:
         """For those whose category says that they are one: "case" for Phone Cases."""

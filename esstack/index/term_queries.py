@@ -8,7 +8,7 @@ from esstack.index.analysis import needs_original_text
 from esstack.index.record import IndexConfig
 from esstack.index.requests import Json, any_of, multi_match, word_match
 from esstack.index.subjects import subject_of
-from esstack.index.terms import NAMING_FIELDS, term_path
+from esstack.index.terms import NAMING_FIELDS, VALUE_FIELDS, term_path
 from esstack.index.word_forms import QueryWord, word_forms
 
 # A word's other spelling is rarer than its usual one, which BM25 would reward.
@@ -49,8 +49,12 @@ class TermQueries:
 
     def with_word(self, word: QueryWord, fields: Collection[str]) -> Json:
         recipe, language = self._recipe, self._language
-        naming = (*NAMING_FIELDS, *recipe.searched_attributes)
-        names = dict.fromkeys(name for field in fields for name in (naming if field == "names" else [field]))
+        groups = {"names": NAMING_FIELDS, "values": VALUE_FIELDS}
+        names = dict.fromkeys(
+            name
+            for field in fields
+            for name in ((*groups[field], *recipe.searched_attributes) if field in groups else [field])
+        )
         if "all" in names:
             names = {name: None for name in names if name not in (*TEXT_FIELDS, *recipe.searched_attributes)}
         if needs_original_text(word.text, language):

@@ -1,8 +1,9 @@
 """The fields that hold a product's search terms. Each language has its own, and so its own word statistics."""
 
+from functools import lru_cache
 from typing import Any
 
-from esstack.core import TEXT_FIELDS, Product
+from esstack.core import LIST_FIELDS, TEXT_FIELDS, Product
 from esstack.core.languages import language_of
 from esstack.index.analysis import server_analyzer
 from esstack.index.codes import code_terms
@@ -12,6 +13,7 @@ from esstack.index.word_forms import word_forms
 
 NAMING_FIELDS = ("title", "brand", "color", "category")
 """These say what a product is. Its other text mentions much else."""
+VALUE_FIELDS = ("brand", "color")
 
 
 def term_path(name: str, language: str) -> str:
@@ -47,21 +49,34 @@ def term_mappings(recipe: IndexConfig) -> dict[str, Any]:
 def document_terms(product: Product, embedded_text: str, recipe: IndexConfig) -> dict[str, Any]:
     language = language_of(product.locale)
     text = {name: value for name in TEXT_FIELDS if (value := getattr(product, name))}
-    searched = {"all": embedded_text} if recipe.text_style == "reference" else text
-    terms: dict[str, Any] = {name: recipe.terms(value, product.locale) for name, value in searched.items()}
     attributes = {
         name: words for name in recipe.text_attributes if (words := as_words(product.attributes.get(name)))
     }
+    shared = {
+        name: value
+        for name in (*LIST_FIELDS, *recipe.searched_attributes)
+        if (value := text.get(name) or attributes.get(name))
+    }
+
+    def analysed(name: str, value: str) -> str:
+        is_shared = recipe.has_word_forms and name in shared
+        return _shared_terms(value, language)[0] if is_shared else recipe.terms(value, product.locale)
+
+    searched = {"all": embedded_text} if recipe.text_style == "reference" else text
+    terms: dict[str, Any] = {name: analysed(name, value) for name, value in searched.items()}
     if attributes:
-        terms["attributes"] = {
-            name: recipe.terms(words, product.locale) for name, words in attributes.items()
-        }
+        terms["attributes"] = {name: analysed(name, words) for name, words in attributes.items()}
     if recipe.has_word_forms:
-        names = [text.get(name, "") for name in NAMING_FIELDS]
-        names += [attributes.get(name, "") for name in recipe.searched_attributes]
-        terms["joined"] = " ".join(map(word_forms(language).joined_pairs, filter(None, names)))
+        joined = (_shared_terms(value, language)[1] for value in shared.values())
+        terms["joined"] = " ".join([word_forms(language).joined_pairs(product.title), *joined])
         terms |= {"codes": code_terms(product), **subject_terms(product, language)}
     return {language: terms}
+
+
+@lru_cache(maxsize=20_000)
+def _shared_terms(value: str, language: str) -> tuple[str, str]:
+    """Of a brand or the like, which many products have: its terms, and its joined pairs."""
+    return word_forms(language).of_product(value), word_forms(language).joined_pairs(value)
 
 
 def as_words(value: Any) -> str:

@@ -12,6 +12,7 @@ from esstack.index.reading import multi_search_replies
 from esstack.index.requests import Json, all_of
 from esstack.index.search_index import SearchIndex
 from esstack.index.spellings import value_key
+from esstack.index.word_forms import ENGLISH_VARIANTS
 
 PUNCTUATION = re.compile(r"[^\w'’]|_")
 AMOUNT = re.compile("price|stock|cost|weight|grams")
@@ -109,4 +110,5 @@ def _phrases(text: str) -> set[str]:
 
 
 def _plain(value: Any) -> str:
-    return PUNCTUATION.sub("", value_key(str(value)))
+    plain = PUNCTUATION.sub("", value_key(str(value)))
+    return ENGLISH_VARIANTS.get(plain, plain)

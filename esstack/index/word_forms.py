@@ -49,6 +49,7 @@ class WordForms:
         self._decimal_mark = "." if language in DECIMAL_POINT else ","
         self._indexed = lru_cache(maxsize=REMEMBERED_WORDS)(self._with_parts)
         self._quantity = lru_cache(maxsize=REMEMBERED_WORDS)(self._quantity_terms)
+        self._joined = lru_cache(maxsize=REMEMBERED_WORDS)(self.joined)
         self.of_word = lru_cache(maxsize=REMEMBERED_WORDS)(
             lambda word: frozenset(self.of_product(word).split())
         )
@@ -75,7 +76,7 @@ class WordForms:
 
     def joined_pairs(self, text: str) -> str:
         """Each two neighbouring words as one, so that "redbull" finds Red Bull."""
-        return " ".join(filter(None, map(self.joined, pairwise(words_in(folded(text))))))
+        return " ".join(filter(None, map(self._joined, pairwise(words_in(folded(text))))))
 
     def of_query(self, text: str) -> list[QueryWord]:
         """Without its stop words."""

@@ -17,7 +17,7 @@ from esstack.data.query_log import popular_queries
 from esstack.data.synonym_files import read_synonyms
 from esstack.data.tables.table import Dialect
 from esstack.index.fields import find_name
-from esstack.index.requests import EVERYTHING, Json, none_of
+from esstack.index.requests import EVERYTHING, NOTHING, Json, none_of
 from esstack.index.search_index import SearchIndex
 from esstack.index.template import QueryTemplate
 from esstack.models.cards import read_card
@@ -166,7 +166,8 @@ class PipelineBuilder:
 
         def blocked(request: Request) -> list[Json]:
             # The user's own query may hide products, too.
-            unfound = [none_of([template.scoring_query(request)])] if template and request.text else []
+            found = template.scoring_query(request) if template and request.text else NOTHING
+            unfound = [none_of([found])] * (found != NOTHING)
             return [*(rules.clauses("block", request) if rules else ()), *unfound]
 
         return Suggester(

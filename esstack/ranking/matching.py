@@ -24,9 +24,9 @@ from esstack.ranking.rescoring import ScoreInterpolation, standardised
 from esstack.ranking.retrievers import DenseRetriever
 
 # Each pair is for a product that is named as the query's subject, and for one that is not.
-LEAST_SCORES = 0.0, 0.4
+LEAST_SCORES = -0.15, 0.4
 """Standard deviations above the mean score of the retrieved products."""
-QUANTILES, MARGIN = (0.1, 0.5), 2.0
+QUANTILES, MARGINS = (0.1, 0.5), np.array([2.0, 0.5])
 """Of the scores of the products with all the words. The fewer they are, the more of the margin comes off."""
 SHARE_OF_THE_BEST, SHARE_IF_OTHERS_ARE_NAMED = 0.5, 0.72
 """Of the best cosine, which a product needs unless it is named as the query's subject."""
@@ -81,27 +81,26 @@ class Matcher(Reranker):
     def _matches(
         self, request: Request, ranking: Ranking, unfiltered: Ranking, evidence: MatchEvidence
     ) -> MatchSet:
-        by_words, exact = evidence.all_words, request.find_all(ExactMatch)
-        found = by_words.ids.intersection(unfiltered.ids)
-        confident, is_sold = self._confident(request, unfiltered, evidence)
-        for specific in evidence.specifics(found) if found else ():
-            confident = [id for id in confident if id in specific.ids]
-            by_words = by_words & specific | evidence.other_wording
-        dropped = _words_to_drop(confident, evidence, len(found)) if is_sold and not exact else []
+        exact, retrieved = request.find_all(ExactMatch), unfiltered.ids
+        found = evidence.all_words.ids.intersection(retrieved)
+        specifics = evidence.specifics(found, retrieved) if found else []
+        by_words = evidence.with_all_words(specifics)
+        confident, is_in_catalogue = self._confident(request, unfiltered, evidence)
+        confident = [id for id in confident if all(id in specific.ids for specific in specifics)]
+
+        dropped = _words_to_drop(confident, evidence, len(found)) if is_in_catalogue and not exact else []
         if dropped:
             rest = (word for text, word in evidence.words.items() if text not in dropped)
             by_words |= reduce(and_, rest, evidence.named)
-        if evidence.of_the_kind.ids.intersection(unfiltered.ids) & by_words.ids.union(confident):
-            by_words &= evidence.named
-            sells_the_subject = True
-        else:  # Titles that are lists of keywords say "for" of much else.
-            things = (found & evidence.named.ids) - evidence.made_for.ids
-            sells_the_subject = bool(things) and evidence.is_categorised(unfiltered.ids)
-        if sells_the_subject:
-            by_words -= evidence.made_for
-            confident = [id for id in confident if id not in evidence.made_for.ids]
-        ids = by_words.ids.union(confident, map(str, exact))
-        related = ids.union(unfiltered.ids, *(word.ids for word in evidence.words.values()))
+
+        is_a_category = bool(evidence.of_the_kind.ids.intersection(retrieved) & by_words.ids.union(confident))
+        unwanted = evidence.ruled_out
+        if is_a_category or evidence.names_more_than_accessories(found, retrieved):
+            unwanted |= evidence.made_for
+        by_words = (by_words & evidence.named if is_a_category else by_words) - unwanted
+
+        ids = by_words.ids.union(set(confident) - unwanted.ids, map(str, exact))
+        related = ids.union(retrieved, *(word.ids for word in evidence.words.values()))
         relaxed = _relaxation_note(len(found), dropped) if ids and not exact else ""
         return MatchSet(ids, by_words.clause, frozenset(ranking.ids) - related, relaxed)
 
@@ -120,12 +119,12 @@ class Matcher(Reranker):
             return top, True
         cosines = {id: vectors.cosine(score) for id, score in dense.scores.items()}
         best, at_most = max(cosines.values(), default=0), min(cosines.values(), default=0)
-        is_sold = best >= (self.floor.sold if self.index.kind == "products" else self.floor.covered)
+        is_in_catalogue = best >= (self.floor.sold if self.index.kind == "products" else self.floor.covered)
         share = SHARE_IF_OTHERS_ARE_NAMED if evidence.all_words.ids & named else SHARE_OF_THE_BEST
-        close = {id for id in top if is_sold and cosines.get(id, at_most) >= share * best}
+        close = {id for id in top if is_in_catalogue and cosines.get(id, at_most) >= share * best}
         return [
             id for id in top if id in close or (id in named and best >= self.floor.sold_if_named)
-        ], is_sold
+        ], is_in_catalogue
 
     def _well_scored(self, retrieved: Ranking, evidence: MatchEvidence) -> list[str]:
         """Best first."""
@@ -137,7 +136,7 @@ class Matcher(Reranker):
         sure = [scores[id] for id in evidence.all_words.ids & named if id in scores]
         # A shop that sorts its products into categories describes them well, so those with all the words set the bar.
         if sure and evidence.is_categorised(retrieved.ids):
-            least = np.maximum(least, np.quantile(sure, QUANTILES) - MARGIN / len(sure))
+            least = np.maximum(least, np.quantile(sure, QUANTILES) - MARGINS / len(sure))
         least = np.minimum(least, values.max())
         return [id for id, score in scores.items() if score >= least[0 if id in named else 1]]
 
@@ -161,7 +160,8 @@ def _words_to_drop(confident: Sequence[str], evidence: MatchEvidence, found: int
     if found >= FEW_MATCHES or best is None or best in evidence.other_wording.ids:
         return []
     lacking = [text for text, word in evidence.words.items() if best not in word.ids]
-    return lacking if len(lacking) <= MOST_DROPPED_WORDS - bool(found) else []
+    most = min(MOST_DROPPED_WORDS - bool(found), len(evidence.words) // 2)
+    return lacking if len(lacking) <= most else []
 
 
 def _relaxation_note(found: int, dropped: Sequence[str]) -> str:

@@ -98,6 +98,7 @@ class Storefront:
             none_of([index.by_id(head if wanted.sort else ranking.ids)]),
         ]
         body: Json = {"query": all_of(passing), "size": size, "track_total_hits": True} | index.ids_only()
+        body = index.one_of_each(head) | body
         if wanted.sort:
             return body | {"sort": sort_order(index, request, wanted.sort), "from": wanted.offset}
         if size:

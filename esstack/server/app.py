@@ -195,7 +195,8 @@ def _cause(route: str, problem: Any) -> str:
     if place == "query" and problem["type"] == "extra_forbidden":
         known = schemas.SuggestQuery if route == "/suggest" else schemas.SearchQuery
         return f"{path[0]}: no such parameter. There are: {', '.join(known.model_fields)}"
-    return f"{'.'.join(map(str, path))}: {problem['msg']}"
+    message: str = problem["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, path))}: {message}" if path else message
 
 
 def _explain(request: Any, error: Exception) -> Response:

@@ -60,6 +60,9 @@ def test_the_dearest_cases_are_no_phones(phones):
         ("6ft lightning cable", "6' "),
         ("10000mah battery", "10,?000 ?mAh"),
         ("iphone 6s 64gb", "6s.* 64GB"),
+        ("iphone7", "iPhone.? 7"),
+        ("iphone x", "iPhone"),
+        ("case galaxy s7", "(case|cover|shell).* S7"),
     ],
 )
 def test_the_first_five(phones, query, pattern):
@@ -127,6 +130,19 @@ def test_options_are_searched_and_counted(fashion):
     assert reply["total"] >= 80 and all("Navy" in hit["variant"]["color"] for hit in reply["hits"])
 
 
+def test_a_color_or_material_that_the_query_names_is_not_optional(stack, fashion):
+    def share_with(value, query):
+        products = [hit.product for hit in stack.search(query, index=fashion.index, sort="price", top=100)]
+        return share(value, [f"{p.title} {p.color} {p.attributes['tags']}" for p in products])
+
+    assert share_with("red", "red dress") == share_with("leather", "leather jacket") == 1
+    assert share_with("leather", "boots no leather") == 0
+
+
+def test_a_size_in_the_query_names_the_variant(fashion):
+    assert share("^X.?L", [hit["variant"]["size"] for hit in search(fashion, "xl shirt", top=3)["hits"]]) == 1
+
+
 def test_any_text_column_can_be_weighted_and_still_filtered(stack_with, fashion):
     def scores(**settings):
         hits = stack_with(**settings).search("wool", index=fashion.index, stage="bm25", filters="tags=wool")
@@ -147,6 +163,12 @@ def test_a_price_in_the_query_is_the_same_as_a_filter(stack, name, tmp_path):
     with serving(stack, name, tmp_path) as client:
         typed, filtered = search(client, "mug under $30"), search(client, "mug", filter="price<30")
     assert (found(typed), typed["total"]) == (found(filtered), filtered["total"]) == (["m0"], 1)
+
+
+def test_odd_words_neither_fail_nor_match_everything(stack, stack_with, demo, tmp_path):
+    assert stack.search("İnce kılıf İphone", index=demo).total == 0
+    (tmp_path / "synonyms.txt").write_text("vitamin, a\n")
+    assert stack_with(synonyms=tmp_path / "synonyms.txt").search("vitamin", index=demo).total < 10
 
 
 def test_a_page_is_refused_past_its_limits(stack, demo):

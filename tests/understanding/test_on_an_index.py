@@ -78,7 +78,7 @@ def test_an_exact_code_comes_first(stack, shop, query, first, stage):
     assert hits[0].id == first and "codes" in hits.ranking.notes
 
 
-@pytest.mark.parametrize("query", ["cushion for SN-77-B", "headphones not SN-77-B"])
+@pytest.mark.parametrize("query", ["cushion for SN-77-B", "чехол SN-77-B", "headphones not SN-77-B"])
 def test_a_code_that_is_only_mentioned_is_not_put_first(stack, shop, query):
     assert "codes" not in stack.search(query, index=shop).ranking.notes
 

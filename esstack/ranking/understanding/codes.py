@@ -13,6 +13,7 @@ from esstack.index.vocabulary import Vocabulary
 from esstack.ranking.understanding.base import QueryRewriter
 from esstack.ranking.understanding.negated_words import find_negation
 
+CHUNK_OR_WORD = re.compile(rf"[^\W\d_]*[^\W\x00-\x7f][^\W\d_]*|{CHUNK.pattern}", re.IGNORECASE)
 WHOLE_CODE = re.compile(r"\S+|[a-z]{1,3} \d\S*", re.IGNORECASE)
 LABELS = {
     "sku",
@@ -48,7 +49,7 @@ class Codes(QueryRewriter):
         ]
 
     def understand(self, request: Request) -> Request:
-        chunks = CHUNK.findall(request.text)
+        chunks = CHUNK_OR_WORD.findall(request.text)
         if ruled_out := find_negation(request.text):
             chunks = [chunk for chunk in chunks if chunk.lower() in ruled_out.wanted]
         # When it is the whole query, even "AB-C" or "WB 3201" is worth looking up.

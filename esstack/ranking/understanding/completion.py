@@ -33,9 +33,8 @@ def completions(vocabulary: Vocabulary) -> tuple[str, list[str]]:
         0
     ]:
         return start, []  # Most searches end here, and are spared the loading of the dictionary.
-    is_common = dictionary.zipf(start, language) >= (
-        COMMON_WORD if len(start) > SHORTEST_ALONE else COMMON_SHORT_WORD
-    )
+    common_from = COMMON_WORD if len(start) > SHORTEST_ALONE else COMMON_SHORT_WORD
+    is_common = len(start) < SHORTEST_ALONE or dictionary.zipf(start, language) >= common_from
     # "cabl" is the stem of "cable", but no word.
     typed = vocabulary.in_any_form(start, ["names"]) if is_common else vocabulary.phrase(start, in_title=True)
     if is_common:  # A cardigan that makes a fine gift is no "gift card".

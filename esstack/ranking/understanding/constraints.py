@@ -13,9 +13,9 @@ from esstack.ranking.understanding.bare_prices import is_plausible_price
 from esstack.ranking.understanding.base import QueryRewriter
 
 OPERATORS = {
-    "<": "under|below|less than|cheaper than|menos de|por debajo de|<",
-    "<=": "up to|at most|hasta|m[aá]ximo|<=",
-    ">": "over|above|more than|m[aá]s de|por encima de|>",
+    "<": "under|below|less than|cheaper than|menos de|por debajo de|unter|weniger als|onder|moins de|meno di|<",
+    "<=": "up to|at most|hasta|m[aá]ximo|bis zu|bis|tot|<=",
+    ">": "over|above|more than|m[aá]s de|por encima de|über|mehr als|boven|plus de|>",
     ">=": "at least|desde|m[ií]nimo|>=",
 }
 DENIAL = r"(?P<denied>(?:no|not|nothing|nada de|never) )?"

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from esstack.core import LIST_FIELDS, Request
 from esstack.core.annotations import Negation
-from esstack.index.fields import filter_clauses
+from esstack.index.fields import Field, filter_clauses
 from esstack.index.requests import all_of, none_of
 from esstack.index.search_index import SearchIndex
 from esstack.index.vocabulary import Vocabulary
@@ -13,6 +14,8 @@ from esstack.ranking.understanding.base import QueryRewriter
 from esstack.ranking.understanding.negated_words import WORD, find_negation, negated_phrases, negations_in
 
 MOST_PHRASES, TITLES_READ = 4, 10
+RAREST_USE = 0.25
+"""Of the field that has the value most often. One belt in the color Leather does not make leather a color."""
 
 
 class Negations(QueryRewriter):
@@ -23,7 +26,7 @@ class Negations(QueryRewriter):
         super().__init__(index.key, filters, lowers)
         self.index, self._lowers = index, lowers
         names = (*LIST_FIELDS, *index.searched_attributes) if filters else ()
-        self._fields = [name for name in names if name in index.fields and not index.fields[name].analysed]
+        self._fields = [name for name in names if _holds_values(index.fields.get(name))]
 
     def understand(self, request: Request) -> Request:
         negation, vocabulary = find_negation(request.text), Vocabulary(self.index, request)
@@ -37,8 +40,8 @@ class Negations(QueryRewriter):
             self._lowers and not filters
         )
         # Retrieval does better with the whole text, unless that would lead it to the very brand.
-        only_brands = all(("brand", phrase) in values for phrase in phrases)
-        text = negation.wanted if only_brands else request.text
+        negation = replace(negation, brands=tuple(value for field, value in values if field == "brand"))
+        text = negation.wanted if set(phrases) <= set(negation.brands) else request.text
         return self.changed(request, " ".join(notes), negation, text=text, scope=(*request.scope, *filters))
 
     def _values(self, vocabulary: Vocabulary, phrase: str) -> Iterator[tuple[str, str]]:
@@ -48,10 +51,15 @@ class Negations(QueryRewriter):
         beginnings = [phrase[: word.end()] for word in re.finditer(WORD, phrase)]
         pairs = [(field, value) for value in reversed(beginnings) for field in self._fields]
         clauses = [all_of(filter_clauses([f"{field}={value}"], self.index.fields)) for field, value in pairs]
-        held = [pair for pair, count in zip(pairs, vocabulary.count(clauses, 1), strict=True) if count]
-        longest = [pair for pair in held if pair[1] == held[0][1]]
+        held = {pair: count for pair, count in zip(pairs, vocabulary.count(clauses), strict=True) if count}
+        longest = {pair: count for pair, count in held.items() if pair[1] == next(iter(held))[1]}
+        usual = [pair for pair, count in longest.items() if count >= RAREST_USE * max(longest.values())]
         # A tag "black" would rule out a product that also comes in red.
-        yield from [pair for pair in longest if pair[0] in LIST_FIELDS] or longest
+        yield from [pair for pair in usual if pair[0] in LIST_FIELDS] or usual
+
+
+def _holds_values(field: Field | None) -> bool:
+    return field is not None and field.kind == "keyword" and field.searchable and not field.analysed
 
 
 def _is_part_of_a_name(vocabulary: Vocabulary, negation: Negation) -> bool:

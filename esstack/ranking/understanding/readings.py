@@ -46,6 +46,10 @@ class Reading:
         return pattern.format(" ".join(self.typed), self.meant)
 
 
+def typed_words(text: str) -> list[str]:
+    return [word.lower() for word in TOKEN.findall(text)]
+
+
 def slips(word: str, near: set[str], language: str) -> list[Reading]:
     stem = python_analyzer(language)
     if dictionary.zipf(word, language) >= REAL_WORD and stem(word) in map(stem, near):

@@ -1,14 +1,16 @@
 """Words that were typed apart and belong together, or the other way round."""
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from esstack.core import dictionary
 from esstack.index.analysis import STARTS_UNSPACED, stemmer
 from esstack.index.requests import all_of
 from esstack.index.vocabulary import Vocabulary
-from esstack.ranking.understanding.readings import FUNCTION_WORD, REAL_WORD, TOKEN, Reading
+from esstack.ranking.understanding.readings import FUNCTION_WORD, REAL_WORD, Reading, typed_words
 
+NAME_AND_NUMBER = re.compile(r"(?<!\S)([a-z]{4,20})\d{1,3}[a-z]?(?!\S)")
 SHORTEST_HALF, SHORTEST_NAME = 3, 5
 WORD_ON_ITS_OWN = 2.5
 """On Zipf's scale."""
@@ -23,7 +25,7 @@ def respacings(word: str, typed: Sequence[str], language: str) -> Iterator[Readi
         ):  # Stop words stand beside anything.
             yield Reading((word,), " ".join(halves), "spacing")
     for halves in _halves(word, SHORTEST_HALF):
-        if all(WORD_ON_ITS_OWN < dictionary.zipf(half, language) < FUNCTION_WORD for half in halves):
+        if all(_is_content_word(half, language) for half in halves):
             yield Reading((word,), " ".join(halves), "two words")
     at = typed.index(word)
     for pair in (typed[max(0, at - 1) : at + 1], typed[at : at + 2]):
@@ -33,7 +35,7 @@ def respacings(word: str, typed: Sequence[str], language: str) -> Iterator[Readi
 
 def joins(vocabulary: Vocabulary) -> list[Reading]:
     """Neighbours that the catalogue mostly writes as one word, as "head phones"."""
-    words = TOKEN.findall(vocabulary.request.text.lower())[:MOST_WORDS]
+    words = typed_words(vocabulary.request.text)[:MOST_WORDS]
     pairs = [
         pair for pair in pairwise(words) if all(w.isalpha() and not STARTS_UNSPACED.search(w) for w in pair)
     ]
@@ -45,6 +47,18 @@ def joins(vocabulary: Vocabulary) -> list[Reading]:
         for (pair, count), both in zip(joined.items(), apart, strict=True)
         if count > JOINED_MORE_OFTEN * both
     ]
+
+
+def model_names(vocabulary: Vocabulary) -> Iterator[Reading]:
+    """A name and its number that titles write apart, as "iphone7" and "galaxys7"."""
+    for match in islice(NAME_AND_NUMBER.finditer(vocabulary.request.text.lower()), MOST_WORDS):
+        word, digits = match[0], match.end(1) - match.start()
+        options = [word, *(f"{word[:at]} {word[at:]}" for at in (digits, digits - 1))]
+        counts = vocabulary.count(
+            [all_of([vocabulary.phrase(w, in_title=True) for w in o.split()]) for o in options]
+        )
+        if max(counts) > JOINED_MORE_OFTEN * counts[0]:
+            yield Reading((word,), options[counts.index(max(counts))], "spacing")
 
 
 def cuts(vocabulary: Vocabulary, words: Sequence[str]) -> Iterator[Reading]:
@@ -68,10 +82,15 @@ def cuts(vocabulary: Vocabulary, words: Sequence[str]) -> Iterator[Reading]:
             pair: sum(len(half) * (2 * (half in held) + is_word(half)) for half in pair)
             for pair in options
             if all(half in held or len(half) >= SHORTEST_NAME for half in pair)
-            if held.issuperset(pair) or any(half in held and is_word(half) for half in pair)
+            if held.issuperset(pair)
+            or any(half in held and _is_content_word(half, language) for half in pair)
         }
         if scores:
             yield Reading((word,), " ".join(max(scores, key=scores.__getitem__)), "two words")
+
+
+def _is_content_word(text: str, language: str) -> bool:
+    return WORD_ON_ITS_OWN < dictionary.zipf(text, language) < FUNCTION_WORD
 
 
 def _halves(word: str, shortest: int) -> list[tuple[str, str]]:

@@ -21,8 +21,9 @@ from esstack.ranking.understanding.readings import (
     Reading,
     odds_as_typed,
     slips,
+    typed_words,
 )
-from esstack.ranking.understanding.spacing import cuts, joins, respacings
+from esstack.ranking.understanding.spacing import cuts, joins, model_names, respacings
 
 SHORTEST, LONGEST, SHORTEST_FOR_TWO_EDITS = 3, 30, 7
 MOST_DOUBTS, MOST_CONTEXT = 6, 6
@@ -59,7 +60,12 @@ class Spelling(QueryRewriter):
             readings.setdefault(last, []).extend(Reading((last,), word, "completion") for word in longer)
         likeliest = self._likeliest(vocabulary, readings, rare)
         unread = [word for word in readings if word in rare and word not in likeliest]
-        chosen = [*joins(vocabulary), *likeliest.values(), *cuts(vocabulary, unread)]
+        chosen = [
+            *joins(vocabulary),
+            *model_names(vocabulary),
+            *likeliest.values(),
+            *cuts(vocabulary, unread),
+        ]
         text, notes = request.text, list[str]()
         for reading in sorted(chosen, key=lambda reading: -len(reading.typed)):
             if (changed := _replaced(text, reading)) != text:
@@ -89,7 +95,7 @@ class Spelling(QueryRewriter):
         return {} if whole and counts[-1] else {w: n for w, n in found.items() if n < trusted_from}
 
     def _readings(self, vocabulary: Vocabulary, rare: Collection[str]) -> dict[str, list[Reading]]:
-        language, typed = vocabulary.language, TOKEN.findall(vocabulary.request.text.lower())
+        language, typed = vocabulary.language, typed_words(vocabulary.request.text)
         doubts = sorted(rare, key=lambda word: dictionary.zipf(word, language))[:MOST_DOUBTS]
         if self.index.keeps_words_whole:
             near = vocabulary.near(doubts, [1 + (len(word) >= SHORTEST_FOR_TWO_EDITS) for word in doubts])
@@ -108,7 +114,7 @@ class Spelling(QueryRewriter):
         self, vocabulary: Vocabulary, readings: Mapping[str, Sequence[Reading]], rare: Mapping[str, int]
     ) -> dict[str, Reading]:
         """For the words that have a likely one."""
-        language, typed = vocabulary.language, TOKEN.findall(vocabulary.request.text.lower())
+        language, typed = vocabulary.language, typed_words(vocabulary.request.text)
         if not (pairs := [(word, reading) for word, own in readings.items() for reading in own]):
             return {}
         others = [
@@ -150,7 +156,11 @@ def _having(vocabulary: Vocabulary, reading: Reading) -> Json:
 
 def _signs(vocabulary: Vocabulary, typed: Sequence[str], reading: Reading, context: Sequence[str]) -> Signs:
     """What in a product would speak for the reading, and how strongly."""
-    first, meant = typed.index(reading.typed[0]), reading.meant
+    # A completed word is the last, and may be only a part of its token.
+    first, meant = (
+        len(typed) - 1 if reading.kind == "completion" else typed.index(reading.typed[0]),
+        reading.meant,
+    )
     context = [word for word in context if word not in reading.typed]
     pairs = [f"{left} {meant}" for left in typed[:first][-1:] if left in context]
     pairs += [f"{meant} {right}" for right in typed[first + len(reading.typed) :][:1] if right in context]
