@@ -93,7 +93,10 @@ class Matcher(Reranker):
             rest = (word for text, word in evidence.words.items() if text not in dropped)
             by_words |= reduce(and_, rest, evidence.named)
 
-        is_a_category = bool(evidence.of_the_kind.ids.intersection(retrieved) & by_words.ids.union(confident))
+        # Failing a product of the kind with all the words, the best one tells whether such things are meant.
+        is_about_accessories = not evidence.made_for.ids.isdisjoint(confident[:1])
+        meant = found if is_about_accessories else by_words.ids.union(confident).intersection(retrieved)
+        is_a_category = bool(evidence.of_the_kind.ids & meant)
         unwanted = evidence.ruled_out
         if is_a_category or evidence.names_more_than_accessories(found, retrieved):
             unwanted |= evidence.made_for
