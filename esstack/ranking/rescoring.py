@@ -26,6 +26,7 @@ SHORTLIST_SHARE = (
 )
 SUBJECT_SHARE = 0.8
 PREFERENCE = 0.5
+KNOWN_ITEM, FEWEST_TITLE_WORDS = 3.0, 4
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ class ScoreInterpolation:
                 subject = np.array([on_subject(product, negation) for product in products])
                 verdicts = negation_scores(request, products) + SUBJECT_SHARE * subject
                 scores += self.negation_weight * max(scores.std(), 0.5) * verdicts
+            scores += KNOWN_ITEM * np.array(
+                [begins_with(product.title, request.text) for product in products]
+            )
             if preferred := request.find_all(PreferredValue):
                 scores += PREFERENCE * np.array([is_preferred(product, preferred) for product in products])
         return dict(zip(ids, scores.tolist(), strict=True))
@@ -111,6 +115,14 @@ class Rescorer(Reranker):
 def negation_scores(request: Request, products: Sequence[Product]) -> Vector:
     negation = request.find(Negation)
     return np.array([negation_score(product, negation) if negation else 0.0 for product in products])
+
+
+def begins_with(title: str, query: str) -> bool:
+    """Whoever types several of a title's first words, however spaced, wants that very product."""
+    words = WORD.findall(query.lower())
+    return len(words) >= FEWEST_TITLE_WORDS and "".join(WORD.findall(title.lower())).startswith(
+        "".join(words)
+    )
 
 
 def is_preferred(product: Product, preferred: Sequence[PreferredValue]) -> bool:

@@ -94,6 +94,10 @@ def test_a_joined_brand_is_not_corrected_to_a_part_of_it(stack, shop):
     assert all("e-cloth" in hit.title.lower() for hit in hits)
 
 
+def test_a_titles_first_words_find_that_very_product(stack, shop):
+    assert stack.search("leather office chair black", index=shop)[0].id == "chair2"
+
+
 def test_a_finished_word_is_not_completed(stack, shop):
     assert stack.search("torque wre ", index=shop).ranking.request.text == "torque wre "
 

@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 
 from esstack.core import dictionary
 from esstack.index.analysis import STARTS_UNSPACED, stemmer
-from esstack.index.requests import all_of
+from esstack.index.requests import all_of, any_of
 from esstack.index.vocabulary import Vocabulary
 from esstack.ranking.understanding.readings import FUNCTION_WORD, REAL_WORD, Reading, typed_words
 
@@ -41,7 +41,9 @@ def joins(vocabulary: Vocabulary) -> list[Reading]:
     ]
     counts = vocabulary.count([vocabulary.having("".join(pair)) for pair in pairs])
     joined = {pair: count for pair, count in zip(pairs, counts, strict=True) if count}
-    apart = vocabulary.count([all_of(list(map(vocabulary.having, pair))) for pair in joined])
+    in_a_title = (all_of([vocabulary.phrase(word, in_title=True) for word in pair]) for pair in joined)
+    side_by_side = (vocabulary.phrase(" ".join(pair)) for pair in joined)
+    apart = vocabulary.count(list(map(any_of, zip(in_a_title, side_by_side, strict=True))))
     return [
         Reading(pair, "".join(pair), "spacing")
         for (pair, count), both in zip(joined.items(), apart, strict=True)
