@@ -18,7 +18,7 @@ import psutil
 from benchmarks.common import absolute, local_stack, parser, print_table, seconds
 from esstack import Request
 from esstack.models.text import model_text
-from esstack.ranking.storefront import PageRequest
+from esstack.ranking.storefront.page import PageRequest
 
 # Depth and tokens: a usual setting, and the peer's best on ESCI. Neither reaches esstack's nDCG@10.
 PEER_SETTINGS = ((30, 48), (40, 48))

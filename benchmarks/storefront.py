@@ -26,7 +26,7 @@ from benchmarks.meilisearch import meilisearch
 from esstack import Request
 from esstack.data.catalogue import Selection
 from esstack.data.esci import read_esci
-from esstack.ranking.storefront import PageRequest
+from esstack.ranking.storefront.page import PageRequest
 
 INDEX, FACETS = "storefront", ("brand", "category", "price")
 LONGEST_PREFIX, WARM_UP = 25, 1000

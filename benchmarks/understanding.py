@@ -13,7 +13,7 @@ from esstack.core import JudgedQuery, Judgments
 from esstack.evaluation.eval_set import EvalSet, Protocol
 from esstack.evaluation.report.tables import rewriter_table
 from esstack.evaluation.running import run_of
-from esstack.index.codes import CHUNK, is_code
+from esstack.index.words.codes import CHUNK, is_code
 
 EVERY_REWRITER = ["spelling", "constraints", "codes", "names", "negation"]
 

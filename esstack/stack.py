@@ -23,7 +23,7 @@ from esstack.models.llm.budget import LlmBudget
 from esstack.models.model_cache import ModelCache
 from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.pipeline import Pipeline
-from esstack.ranking.storefront import FACET_SIZE, PageRequest
+from esstack.ranking.storefront.page import FACET_SIZE, PageRequest
 from esstack.stack_options import (
     JudgedKeywords,
     LlmJudgeKeywords,

@@ -6,7 +6,7 @@ from esstack.core import Ranking
 from esstack.evaluation.match_quality import MatchScores, score_matches
 from esstack.index.reading import Search, multi_search_replies
 from esstack.ranking.pipeline import Pipeline
-from esstack.ranking.storefront import match_clause
+from esstack.ranking.storefront.page import match_clause
 
 
 def measure_matches(

@@ -20,7 +20,7 @@ from esstack.index.requests import NOTHING, Json, any_of, filtered, multi_match,
 from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.template import load_templates
 from esstack.index.terms import NAMING_FIELDS, VALUE_FIELDS
-from esstack.index.word_forms import QueryWord
+from esstack.index.words.word_forms import QueryWord
 
 GENTLE_RATE = 10  # Queries a second, since the index may be serving shoppers.
 CHECKED_DOCUMENTS = 6

@@ -16,7 +16,7 @@ from esstack.index.fields import BOOLEANS, VARIANT_DOCS, Field, exact_field, fin
 from esstack.index.mappings import CATEGORY_PATHS
 from esstack.index.requests import Json, all_of, none_of
 from esstack.index.search_index import SearchIndex
-from esstack.index.spellings import PATH_SEPARATOR, lineage, path_parts
+from esstack.index.words.spellings import PATH_SEPARATOR, lineage, path_parts
 
 MOST_VALUES = 1000
 """How many values are read where counts are put together from several of the server's."""

@@ -14,7 +14,7 @@ from esstack.core.errors import UsageError
 from esstack.core.field_names import column_name
 from esstack.core.filters import MAX_FILTERS, Filter, parse_filter
 from esstack.index.requests import Json, all_of, any_of, none_of
-from esstack.index.spellings import PATH_MARK, PATH_SEPARATOR, path_parts, value_key
+from esstack.index.words.spellings import PATH_MARK, PATH_SEPARATOR, path_parts, value_key
 
 RANGES = {"<": ["lt"], "<=": ["lte"], ">": ["gt"], ">=": ["gte"], "=": ["gte", "lte"], "!=": ["gte", "lte"]}
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -10,7 +10,6 @@ from esstack.core.errors import UsageError
 from esstack.core.field_names import column_name
 from esstack.core.products import HIDDEN
 from esstack.core.progress import log
-from esstack.index.analysis import without_accents
 from esstack.index.builds import Build
 from esstack.index.connection import Client
 from esstack.index.fields import VARIANT_DOCS, VARYING
@@ -22,7 +21,8 @@ from esstack.index.search_index import Encode, SearchIndex, Vectors
 from esstack.index.stored_judgments import load_judgments
 from esstack.index.term_queries import TermQueries, original_text_query
 from esstack.index.terms import term_path
-from esstack.index.word_forms import QueryWord
+from esstack.index.words.analysis import without_accents
+from esstack.index.words.word_forms import QueryWord
 
 SHORTEST_STEM = 3
 

@@ -14,8 +14,8 @@ from esstack.core import LIST_FIELDS, LIST_SEPARATOR, TEXT_FIELDS, AttributeType
 from esstack.core.products import Variant
 from esstack.index.fields import VARIANT_DOCS, VARYING, Field
 from esstack.index.record import IndexConfig, IndexRecord
-from esstack.index.spellings import lineage, value_key
 from esstack.index.terms import document_terms, server_analyzers, term_mappings
+from esstack.index.words.spellings import lineage, value_key
 
 PRODUCT_FIELDS = ["id", "locale", *TEXT_FIELDS, "attributes", "variants"]
 CATEGORY_PATHS = "category_paths"

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 from esstack.core import AttributeType, TextKind, TextStyle
 from esstack.core.errors import ModelError, ServerError, UsageError
 from esstack.core.languages import language_of
-from esstack.index.analysis import python_analyzer
-from esstack.index.word_forms import word_forms
+from esstack.index.words.analysis import python_analyzer
+from esstack.index.words.word_forms import word_forms
 from esstack.models.cards import read_card
 
 FORMAT = 2

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from esstack.core.settings.sections import MAX_DEPTH
-from esstack.index.analysis import LETTER, STARTS_UNSPACED
+from esstack.index.words.analysis import LETTER, STARTS_UNSPACED
 
 Json = dict[str, Any]
 

@@ -14,12 +14,12 @@ from esstack.core.errors import DataError
 from esstack.core.languages import language_of
 from esstack.core.progress import log
 from esstack.core.rate_limiter import RateLimiter
-from esstack.index.analysis import FUNCTION_WORDS
 from esstack.index.connection import Client
 from esstack.index.fields import Field, filter_clauses
 from esstack.index.reading import multi_search
 from esstack.index.requests import NOTHING, Json, all_of
-from esstack.index.word_forms import QueryWord, word_forms
+from esstack.index.words.analysis import FUNCTION_WORDS
+from esstack.index.words.word_forms import QueryWord, word_forms
 
 T = TypeVar("T")
 BATCH = 16

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping
 
 from esstack.core import TEXT_FIELDS
 from esstack.core.languages import language_of
-from esstack.index.analysis import needs_original_text
 from esstack.index.record import IndexConfig
 from esstack.index.requests import Json, any_of, multi_match, word_match
-from esstack.index.subjects import subject_of
 from esstack.index.terms import NAMING_FIELDS, VALUE_FIELDS, term_path
-from esstack.index.word_forms import QueryWord, word_forms
+from esstack.index.words.analysis import needs_original_text
+from esstack.index.words.subjects import subject_of
+from esstack.index.words.word_forms import QueryWord, word_forms
 
 # A word's other spelling is rarer than its usual one, which BM25 would reward.
 SPLIT_WEIGHT, JOINED_WEIGHT = 0.5, 0.25

@@ -5,11 +5,11 @@ from typing import Any
 
 from esstack.core import LIST_FIELDS, TEXT_FIELDS, Product
 from esstack.core.languages import language_of
-from esstack.index.analysis import server_analyzer
-from esstack.index.codes import code_terms
 from esstack.index.record import IndexConfig
-from esstack.index.subjects import subject_terms
-from esstack.index.word_forms import word_forms
+from esstack.index.words.analysis import server_analyzer
+from esstack.index.words.codes import code_terms
+from esstack.index.words.subjects import subject_terms
+from esstack.index.words.word_forms import word_forms
 
 NAMING_FIELDS = ("title", "brand", "color", "category")
 """These say what a product is. Its other text mentions much else."""

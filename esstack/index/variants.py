@@ -11,8 +11,8 @@ from esstack.index.mappings import values_of
 from esstack.index.reading import multi_search_replies
 from esstack.index.requests import Json, all_of
 from esstack.index.search_index import SearchIndex
-from esstack.index.spellings import value_key
-from esstack.index.word_forms import ENGLISH_VARIANTS
+from esstack.index.words.spellings import value_key
+from esstack.index.words.word_forms import ENGLISH_VARIANTS
 
 PUNCTUATION = re.compile(r"[^\w'’]|_")
 AMOUNT = re.compile("price|stock|cost|weight|grams")

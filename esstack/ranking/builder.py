@@ -45,8 +45,8 @@ from esstack.ranking.retrievers import (
 )
 from esstack.ranking.rules import Rules
 from esstack.ranking.stage_cache import StageCache
-from esstack.ranking.storefront import Storefront
-from esstack.ranking.suggestions import Suggester
+from esstack.ranking.storefront.page import Storefront
+from esstack.ranking.storefront.suggestions import Suggester
 from esstack.ranking.understanding.codes import Codes
 from esstack.ranking.understanding.constraints import Constraints
 from esstack.ranking.understanding.llm_rewriters import LLM_REWRITERS

@@ -10,8 +10,8 @@ from esstack.core.annotations import Negation, Synonym
 from esstack.index.conditions import Condition
 from esstack.index.requests import Json, all_of, any_of, none_of
 from esstack.index.search_index import SearchIndex
-from esstack.index.subjects import subject_of
-from esstack.index.word_forms import QueryWord
+from esstack.index.words.subjects import subject_of
+from esstack.index.words.word_forms import QueryWord
 from esstack.ranking.understanding.negated_words import wanted_words
 
 MOST_WORDS_APART = 12

@@ -8,8 +8,8 @@ import numpy as np
 from esstack.core import Product, Ranking, Request, Step
 from esstack.core.annotations import ExactMatch, Negation, Subquery
 from esstack.core.languages import language_of
-from esstack.index.analysis import python_analyzer
 from esstack.index.search_index import SearchIndex
+from esstack.index.words.analysis import python_analyzer
 from esstack.models.info import Floats
 from esstack.models.towers import RECENT, TwoTowerModel
 from esstack.ranking.contracts import Reranker, Retriever

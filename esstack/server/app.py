@@ -20,7 +20,7 @@ from esstack.core import LIST_FIELDS, JudgedQuery, Request, check_query
 from esstack.core.errors import EsstackError, UsageError, for_the_log
 from esstack.core.filters import parse_filter
 from esstack.core.progress import log
-from esstack.ranking.storefront import PageRequest
+from esstack.ranking.storefront.page import PageRequest
 from esstack.server import schemas
 from esstack.server.grading import Grading
 from esstack.server.guard import Guard, refusal

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field, model_validator
 from esstack.core import MAX_HISTORY, MAX_QUERY_CHARACTERS
 from esstack.core.filters import MAX_FILTERS
 from esstack.core.settings.sections import MAX_DEPTH
-from esstack.ranking.storefront import FACET_SIZE, MAX_FACET_SIZE, MAX_FACETS
-from esstack.ranking.suggestions import MOST_SUGGESTIONS
+from esstack.ranking.storefront.page import FACET_SIZE, MAX_FACET_SIZE, MAX_FACETS
+from esstack.ranking.storefront.suggestions import MOST_SUGGESTIONS
 
 Query = Annotated[str, Field(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
 Name = Annotated[str, Field(min_length=1, max_length=500)]

@@ -18,7 +18,7 @@ from esstack.core.settings import Changes, Settings
 from esstack.index.errors import RefusedError
 from esstack.ranking.builder import PipelineBuilder
 from esstack.ranking.contracts import BASELINE
-from esstack.ranking.storefront import PageRequest, Storefront
+from esstack.ranking.storefront.page import PageRequest, Storefront
 from esstack.server.click_log import ClickLog
 from esstack.server.experiments import interleaved, swap_draw, swap_first
 from esstack.server.fallbacks import with_fallbacks

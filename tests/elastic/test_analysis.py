@@ -1,6 +1,6 @@
 import pytest
 
-from esstack.index.analysis import python_analyzer
+from esstack.index.words.analysis import python_analyzer
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esstack.index.buckets import ALL_RANGES, EVERYTHING, NARROW_RANGES, choose_buckets
-from esstack.index.spellings import value_key
+from esstack.index.words.spellings import value_key
 
 
 def having(products, low, high):

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from esstack.index.compounds import compound_parts
-from esstack.index.subjects import subject_of
-from esstack.index.word_forms import word_forms
+from esstack.index.words.compounds import compound_parts
+from esstack.index.words.subjects import subject_of
+from esstack.index.words.word_forms import word_forms
 
 
 def finds(query, text, language="en"):

@@ -12,7 +12,7 @@ from esstack.core.errors import UsageError
 from esstack.evaluation.eval_set import EvalSet, Protocol
 from esstack.evaluation.evaluate import evaluate
 from esstack.ranking.stage_cache import StageCache
-from esstack.ranking.storefront import PageRequest
+from esstack.ranking.storefront.page import PageRequest
 from esstack.training.tuning.coordinate_ascent import Trials
 
 QUERIES = 12

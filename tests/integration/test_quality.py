@@ -19,7 +19,11 @@ slow = pytest.mark.slow
 )
 def test_default_quality(stack, shared_data, folder, floors):
     name = stack.ingest(shared_data / folder, index=folder.removeprefix("beir/")).index
-    ndcg = {stage.name: stage.metrics["ndcg@10"] for stage in stack.evaluate(index=name).stages}
+    results = stack.evaluate(index=name)
+    ndcg = {stage.name: stage.metrics["ndcg@10"] for stage in results.stages}
+    if least_recall := {"esci": 0.69, "wands": 0.79}.get(folder):
+        matches = results.summary()["matches"]
+        assert matches["precision"] >= 0.6 and matches["recall"] >= least_recall
     print(folder, ndcg)
     assert all(ndcg[stage] >= floor for stage, floor in floors.items())
     # On SciFact the model trails `rescore`, within the noise. The whole stack must still match any retriever.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from esstack import Request
 from esstack.data.catalogue import Selection
 from esstack.data.esci import read_esci
-from esstack.ranking.highlights import Highlighter
+from esstack.ranking.storefront.highlights import Highlighter
 from tests.support.service import found, search, serving
 
 PRODUCTS = {

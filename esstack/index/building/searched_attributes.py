@@ -6,8 +6,8 @@ from itertools import islice
 from statistics import median
 
 from esstack.core import AttributeType, Product
-from esstack.index.codes import holds_codes
 from esstack.index.terms import as_words
+from esstack.index.words.codes import holds_codes
 
 SAMPLE = 1000
 MOST_WORDS = 8

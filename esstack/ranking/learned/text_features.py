@@ -9,7 +9,7 @@ import numpy as np
 
 from esstack.core import Product, Request
 from esstack.core.annotations import Negation
-from esstack.index.analysis import python_analyzer
+from esstack.index.words.analysis import python_analyzer
 from esstack.ranking.learned.columns import Columns
 from esstack.ranking.rescoring import Vector, negation_scores, neighbour_shares
 

@@ -2,8 +2,8 @@
 
 from esstack.index.fields import Field
 from esstack.index.requests import all_of, any_of, none_of
-from esstack.index.subjects import subject_of
 from esstack.index.vocabulary import Vocabulary
+from esstack.index.words.subjects import subject_of
 
 SIZE_UNITS = ("inch", "cm", "l")
 LEAST_SHARE_OF_MEDIAN = 0.2

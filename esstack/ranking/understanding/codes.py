@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from esstack.core import Request
 from esstack.core.annotations import ExactMatch
-from esstack.index.codes import CHUNK, SHORTEST_CODE, SHORTEST_NUMBER, holds_codes, is_code, squeezed
 from esstack.index.fields import Field
 from esstack.index.requests import NOTHING, Json, all_of, any_of, phrase_match
 from esstack.index.search_index import SearchIndex
 from esstack.index.vocabulary import Vocabulary
+from esstack.index.words.codes import CHUNK, SHORTEST_CODE, SHORTEST_NUMBER, holds_codes, is_code, squeezed
 from esstack.ranking.understanding.base import QueryRewriter
 from esstack.ranking.understanding.negated_words import find_negation
 

@@ -5,11 +5,11 @@ from collections import Counter
 from itertools import islice, pairwise
 
 from esstack.core import Product, dictionary
-from esstack.index.analysis import STARTS_UNSPACED, WORD
 from esstack.index.requests import all_of, any_of, none_of
 from esstack.index.terms import NAMING_FIELDS
 from esstack.index.vocabulary import Vocabulary
-from esstack.index.word_forms import word_forms
+from esstack.index.words.analysis import STARTS_UNSPACED, WORD
+from esstack.index.words.word_forms import word_forms
 
 # A space after it says that the word is finished.
 LAST_WORD = re.compile(r"(?:^|(?<=[\s-]))[^\W\d_]{2,30}\Z")

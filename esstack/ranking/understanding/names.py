@@ -5,9 +5,9 @@ from functools import cached_property
 from esstack.core import Request
 from esstack.core.annotations import PreferredValue
 from esstack.core.languages import language_of
-from esstack.index.analysis import python_analyzer
 from esstack.index.reading import multi_search_replies
 from esstack.index.search_index import SearchIndex
+from esstack.index.words.analysis import python_analyzer
 from esstack.ranking.understanding.base import QueryRewriter
 
 MOST_NAMES = 20_000

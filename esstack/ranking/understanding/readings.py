@@ -8,7 +8,7 @@ from typing import Literal
 from rapidfuzz.distance import OSA
 
 from esstack.core import dictionary
-from esstack.index.analysis import python_analyzer
+from esstack.index.words.analysis import python_analyzer
 
 TOKEN = re.compile(r"\w+(?:['’]\w+)*")
 # A letter can be left out or swapped in one way, but mistyped or added in many.

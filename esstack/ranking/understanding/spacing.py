@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 from esstack.core import dictionary
-from esstack.index.analysis import STARTS_UNSPACED, stemmer
 from esstack.index.requests import all_of, any_of
 from esstack.index.vocabulary import Vocabulary
+from esstack.index.words.analysis import STARTS_UNSPACED, stemmer
 from esstack.ranking.understanding.readings import FUNCTION_WORD, REAL_WORD, Reading, typed_words
 
 NAME_AND_NUMBER = re.compile(r"(?<!\S)([a-z]{4,20})\d{1,3}[a-z]?(?!\S)")

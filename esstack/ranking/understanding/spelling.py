@@ -7,11 +7,11 @@ from functools import cached_property
 
 from esstack.core import Request, dictionary
 from esstack.core.languages import language_of
-from esstack.index.analysis import STARTS_UNSPACED
-from esstack.index.codes import squeezed
 from esstack.index.requests import Json
 from esstack.index.search_index import SearchIndex
 from esstack.index.vocabulary import Signs, Vocabulary
+from esstack.index.words.analysis import STARTS_UNSPACED
+from esstack.index.words.codes import squeezed
 from esstack.ranking.understanding.base import QueryRewriter
 from esstack.ranking.understanding.completion import completions
 from esstack.ranking.understanding.readings import (

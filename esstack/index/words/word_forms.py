@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
 
-from esstack.index.analysis import REMEMBERED_WORDS, STARTS_UNSPACED, folded, stemmer, words_in
-from esstack.index.codes import CHUNK, is_code, squeezed
-from esstack.index.compounds import compound_parts
-from esstack.index.quantities import QUANTITY, read_quantity
+from esstack.index.words.analysis import REMEMBERED_WORDS, STARTS_UNSPACED, folded, stemmer, words_in
+from esstack.index.words.codes import CHUNK, is_code, squeezed
+from esstack.index.words.compounds import compound_parts
+from esstack.index.words.quantities import QUANTITY, read_quantity
 
 # Letters that are no accented form of another, and so outlast the removal of accents.
 LETTERS = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"})

@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 
 from esstack.core import LIST_SEPARATOR, Product
-from esstack.index.analysis import STARTS_UNSPACED
-from esstack.index.spellings import path_parts
-from esstack.index.word_forms import QueryWord, word_forms
+from esstack.index.words.analysis import STARTS_UNSPACED
+from esstack.index.words.spellings import path_parts
+from esstack.index.words.word_forms import QueryWord, word_forms
 
 FOR = "for|compatible|fits?|para|pour|per|für|fuer|voor|för|til|till"
 WITH = (

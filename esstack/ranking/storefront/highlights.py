@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from esstack.core import Product, Request
 from esstack.core.annotations import Synonym
-from esstack.index.analysis import STARTS_UNSPACED, WORD, folded
-from esstack.index.codes import CHUNK, squeezed
-from esstack.index.quantities import QUANTITY
 from esstack.index.search_index import SearchIndex
-from esstack.index.word_forms import word_forms
+from esstack.index.words.analysis import STARTS_UNSPACED, WORD, folded
+from esstack.index.words.codes import CHUNK, squeezed
+from esstack.index.words.quantities import QUANTITY
+from esstack.index.words.word_forms import word_forms
 from esstack.ranking.understanding.negated_words import wanted_words
 
 Span = tuple[int, int]

@@ -9,7 +9,7 @@ from heapq import nlargest
 from itertools import chain, filterfalse, takewhile
 from operator import itemgetter
 
-from esstack.index.analysis import (
+from esstack.index.words.analysis import (
     FUNCTION_WORDS,
     LETTER,
     STARTS_UNSPACED,
@@ -18,9 +18,9 @@ from esstack.index.analysis import (
     folded,
     without_accents,
 )
-from esstack.index.spellings import SIGNS, path_parts
-from esstack.index.subjects import FOR, NOUN_COMES_FIRST, WITH, subject_of
-from esstack.index.word_forms import LETTERS, word_forms
+from esstack.index.words.spellings import SIGNS, path_parts
+from esstack.index.words.subjects import FOR, NOUN_COMES_FIRST, WITH, subject_of
+from esstack.index.words.word_forms import LETTERS, word_forms
 
 Words = tuple[str, ...]
 """In lower case. A word keeps the hyphen that joins it to the next."""

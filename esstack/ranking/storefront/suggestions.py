@@ -12,8 +12,15 @@ from esstack.core.errors import UsageError
 from esstack.index.reading import multi_search_replies
 from esstack.index.requests import Json, all_of, any_of, none_of
 from esstack.index.search_index import SearchIndex
-from esstack.index.subjects import subject_of
-from esstack.ranking.completions import Words, completer, plain, typed_words, words_of, written
+from esstack.index.words.subjects import subject_of
+from esstack.ranking.storefront.suggested_phrases import (
+    Words,
+    completer,
+    plain,
+    typed_words,
+    words_of,
+    written,
+)
 
 MOST_SUGGESTIONS = 50
 MOST_WORDS, MOST_CHARACTERS = 8, 80

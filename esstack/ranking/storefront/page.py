@@ -17,9 +17,9 @@ from esstack.index.facets import FacetSearch
 from esstack.index.reading import multi_search_replies
 from esstack.index.requests import Json, all_of, any_of, none_of
 from esstack.index.variants import matched_variants, sort_order
-from esstack.ranking.highlights import Highlighter
 from esstack.ranking.learned.stage import PRE_RANK
 from esstack.ranking.pipeline import Pipeline
+from esstack.ranking.storefront.highlights import Highlighter
 
 FACET_SIZE, MAX_FACET_SIZE, MAX_FACETS = 20, 500, 20
 

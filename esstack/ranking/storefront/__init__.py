@@ -1,0 +1,1 @@
+"""What a shop's search page shows beside the ranking."""
