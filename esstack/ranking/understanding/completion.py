@@ -49,12 +49,16 @@ def completions(vocabulary: Vocabulary) -> tuple[str, list[str]]:
     products = vocabulary.sample(all_of([longer, none_of([typed])]), signs, SAMPLE, least_fit)
     counts = Counter(found for product in products for found in _beginning_with(start, product))
     term = word_forms(language).term
-    useful = (
-        found
-        for found, _ in counts.most_common()
-        if not (is_common and (" " in found or term(found) == term(start)))
+
+    def is_useful(found: str) -> bool:
+        """Retrieval finds another form of a word as it is."""
+        if " " in found:
+            return not is_common and term(found.replace(" ", "")) != term(start)
+        return not is_common or term(found) != term(start)
+
+    return start, list(
+        islice(filter(is_useful, (found for found, _ in counts.most_common())), MOST_COMPLETIONS)
     )
-    return start, list(islice(useful, MOST_COMPLETIONS))
 
 
 def _beginning_with(start: str, product: Product) -> list[str]:

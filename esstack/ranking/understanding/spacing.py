@@ -8,6 +8,7 @@ from esstack.core import dictionary
 from esstack.index.requests import all_of, any_of
 from esstack.index.vocabulary import Vocabulary
 from esstack.index.words.analysis import STARTS_UNSPACED, stemmer
+from esstack.index.words.subjects import subject_of
 from esstack.ranking.understanding.readings import FUNCTION_WORD, REAL_WORD, Reading, typed_words
 
 NAME_AND_NUMBER = re.compile(r"(?<!\S)([a-z]{4,20})\d{1,3}[a-z]?(?!\S)")
@@ -66,6 +67,8 @@ def model_names(vocabulary: Vocabulary) -> Iterator[Reading]:
 def cuts(vocabulary: Vocabulary, words: Sequence[str]) -> Iterator[Reading]:
     """The last resort for what is no word: two, of which the catalogue has both or at least a common one."""
     language = vocabulary.language
+    # Elsewhere in a query, a word that only begins like another is likely a name: "pennfield playhouse".
+    subject = (found := subject_of(vocabulary.request.text, language)) and found.text
 
     def is_word(half: str) -> bool:
         return dictionary.zipf(half, language) > WORD_ON_ITS_OWN
@@ -85,7 +88,7 @@ def cuts(vocabulary: Vocabulary, words: Sequence[str]) -> Iterator[Reading]:
             for pair in options
             if all(half in held or len(half) >= SHORTEST_NAME for half in pair)
             if held.issuperset(pair)
-            or any(half in held and _is_content_word(half, language) for half in pair)
+            or any(half in held and _is_content_word(half, language) for half in pair[word != subject :])
         }
         if scores:
             yield Reading((word,), " ".join(max(scores, key=scores.__getitem__)), "two words")
