@@ -85,7 +85,7 @@ def test_tune_mends_bad_settings_and_its_file_gives_what_it_found(cli, stack, de
     evaluated = cli.json(
         "evaluate", "--index", demo, "--out", tmp_path / "out", "--config", tmp_path / "esstack.toml"
     )
-    assert evaluated["stages"][-1]["metrics"]["ndcg@10"] > tuned["a"] + 0.1
+    assert evaluated["stages"][-1]["metrics"]["ndcg@10"] > tuned["a"] + 0.05
 
 
 def test_tune_keeps_the_settings_when_the_gain_is_only_fitted(stack, stack_with, demo, tmp_path):

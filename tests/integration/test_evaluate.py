@@ -29,7 +29,7 @@ def test_the_folder_holds_what_is_printed_and_its_runs_score_the_same(cli, demo,
     assert (tmp_path / "comparison.png").read_bytes().startswith(b"\x89PNG")
 
     cli("evaluate", "--index", demo, "--out", tmp_path, "--reranker", "none", "--sample", "2")
-    assert sorted(path.stem for path in (tmp_path / "runs").iterdir()) == STAGES[:3]
+    assert sorted(path.stem for path in (tmp_path / "runs").iterdir()) == STAGES[:4]
 
 
 def test_search_gives_the_order_that_was_evaluated(cli, stack, demo):

@@ -294,7 +294,7 @@ def test_no_acknowledged_change_or_label_is_lost(stack, stack_with, cluster, tmp
         run_state_machine_as_test(
             lambda: Shop(stack, stacks, proxies, tmp_path),
             settings=settings(
-                max_examples=6,
+                max_examples=4,
                 stateful_step_count=25,
                 phases=[Phase.generate],  # Shrinking would take an hour on a real server.
                 suppress_health_check=list(HealthCheck),

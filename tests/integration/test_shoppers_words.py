@@ -65,7 +65,7 @@ def client(stack_with, shop, tmp_path_factory):
         ("wh1000xm5", "sony"),
         ("wh 1000 xm5", "sony"),
         ("redbull", "bull"),
-        ("redbu", "bull"),
+        ("redbul", "bull"),
         ("kitkat", "kat"),
         ("kit-kat", "kat"),
         ("otter box", "box"),

@@ -91,8 +91,7 @@ class Suggester:
     def _matches(self, search: Request) -> Json:
         index, locale = self.index, search.locale
         clauses = [index.having(search.text, locale)]
-        subject = self._is_narrowed(search) and subject_of(search.text, index.language(locale))
-        if subject and " " in search.text:
+        if self._is_narrowed(search) and (subject := subject_of(search.text, index.language(locale))):
             # "samsung phone" matches no cases if the shop has phones, even where a filter leaves only cases.
             clauses += [
                 index.with_word(subject, locale, ["names"]),
