@@ -75,7 +75,9 @@ def test_every_suggestion_has_a_match(stack_with, shop, data, filters):
     text = " ".join(data.draw(st.lists(words, min_size=1, max_size=2))) + " "
     found = stack.suggest(text[: data.draw(st.integers(1, len(text)))], index=shop, filters=filters, top=4)
     assert len(found) == len(set(found)) <= 4
-    assert [(query, filters) for query in found if not stack.search(query, index=shop, filters=filters).total] == []
+    assert [
+        (query, filters) for query in found if not stack.search(query, index=shop, filters=filters).total
+    ] == []
 
 
 def test_a_filter_that_leaves_only_cases_suggests_no_phones(stack, shop):
