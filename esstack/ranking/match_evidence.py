@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import and_
 
 from esstack.core import Request
@@ -61,7 +61,7 @@ class MatchEvidence:
             by_word("as_value"),
         )
 
-    @property
+    @cached_property
     def all_words(self) -> Condition:
         return self.with_all_words()
 

@@ -70,8 +70,8 @@ class Matcher(Reranker):
 
     def _applies(self, request: Request, ranking: Ranking) -> bool:
         """What a user's own retriever finds is taken as it is."""
-        is_own = ranking.steps[-1].name == self.retriever.name
-        return is_own and request.candidates is None and not request.find(OnlyFilters)
+        is_built_in = ranking.steps[-1].name == self.retriever.name
+        return is_built_in and request.candidates is None and not request.find(OnlyFilters)
 
     def _clauses(self, request: Request) -> Mapping[Topic, Json]:
         if self.fields is None:

@@ -56,9 +56,7 @@ class ScoreInterpolation:
                 subject = np.array([on_subject(product, negation) for product in products])
                 verdicts = negation_scores(request, products) + SUBJECT_SHARE * subject
                 scores += self.negation_weight * max(scores.std(), 0.5) * verdicts
-            scores += KNOWN_ITEM * np.array(
-                [begins_with(product.title, request.text) for product in products]
-            )
+            scores += KNOWN_ITEM * known_items(request, products)
             if preferred := request.find_all(PreferredValue):
                 scores += PREFERENCE * np.array([is_preferred(product, preferred) for product in products])
         return dict(zip(ids, scores.tolist(), strict=True))
@@ -117,12 +115,13 @@ def negation_scores(request: Request, products: Sequence[Product]) -> Vector:
     return np.array([negation_score(product, negation) if negation else 0.0 for product in products])
 
 
-def begins_with(title: str, query: str) -> bool:
+def known_items(request: Request, products: Sequence[Product]) -> Vector:
     """Whoever types several of a title's first words, however spaced, wants that very product."""
-    words = WORD.findall(query.lower())
-    return len(words) >= FEWEST_TITLE_WORDS and "".join(WORD.findall(title.lower())).startswith(
-        "".join(words)
-    )
+    words = WORD.findall(request.text.lower())
+    if len(words) < FEWEST_TITLE_WORDS:
+        return np.zeros(len(products))
+    start, titles = "".join(words), ("".join(WORD.findall(product.title.lower())) for product in products)
+    return np.array([title.startswith(start) for title in titles], float)
 
 
 def is_preferred(product: Product, preferred: Sequence[PreferredValue]) -> bool:
